@@ -1,0 +1,1 @@
+"""Small recurrent networks trained online, in microseconds a row."""
