@@ -1,0 +1,73 @@
+"""Real-time recurrent learning (Williams and Zipser, 1989), plain and normalised."""
+
+import numpy as np
+
+from .cells import cell_of, with_bias
+from .feedback import Feedback, has_feedback
+from .learner import Learner, flatten, unflatten
+
+
+class CellSensitivity:
+    """Carries a cell's state, and the state's Jacobian by W and U."""
+
+    def __init__(self, network, weights):
+        self.network = network
+        self.cell, self.state = cell_of(network)
+        self.S = np.zeros((self.state.size, weights["W"].size + weights["U"].size))
+
+    def advance(self, weights, x):
+        x = with_bias(self.network, x)
+        self.state, back = self.cell(weights["W"], weights["U"], self.state, x)
+        rows = [back(unit) for unit in np.eye(self.state.size)]
+        by_state = np.array([d_state for d_state, _, _ in rows])
+        direct = np.array([flatten({"W": dW, "U": dU}) for _, dW, dU in rows])
+        self.S = by_state @ self.S + direct
+        C, n = weights["C"], self.network.n_hidden
+        h = self.state[:n]
+        return C @ h, np.hstack([C @ self.S[:n], np.kron(np.eye(len(C)), h)])
+
+
+class FeedbackSensitivity:
+    """Carries the past outputs, and their Jacobians by W and V."""
+
+    def __init__(self, network, outputs):
+        self.past, self.jacobians = Feedback(network, outputs), []
+
+    def advance(self, weights, u):
+        now = self.past.advance(weights, u)
+        S = np.hstack([np.kron(now.P, now.x), np.kron(np.eye(now.y.size), now.phi)])
+        for delay, W_d in self.past.blocks(weights["W"]):
+            if delay <= len(self.jacobians):
+                S += now.P @ W_d @ self.jacobians[-delay]
+        self.jacobians.append(S)
+        return now.y, S
+
+
+class JacobianLearner(Learner):
+    """Keeps `jacobian`, of the newest logits by the flattened weights."""
+
+    def reset_state(self, *, outputs=None):
+        if has_feedback(self.network):
+            self.sensitivity = FeedbackSensitivity(self.network, outputs)
+        else:
+            self.sensitivity = CellSensitivity(self.network, self.weights)
+
+    def advance(self, x, y):
+        self.logits, self.jacobian = self.sensitivity.advance(self.weights, x)
+        return self.logits
+
+    def move(self, step):
+        self.weights = unflatten(flatten(self.weights) + step, self.weights)
+
+
+class RTRL(JacobianLearner):
+    def __init__(self, network, weights, *, lr=None, normalizer=None, loss="squared"):
+        super().__init__(network, weights, loss)
+        self.lr, self.normalizer = lr, normalizer
+
+    def learn(self, error):
+        lr = self.lr
+        if self.normalizer is not None:
+            denominator = self.normalizer + np.sum(self.jacobian**2)
+            lr = 1 / denominator if denominator else 0.0
+        self.move(lr * self.jacobian.T @ error)
