@@ -1,0 +1,88 @@
+"""The output-feedback network of Wu, Yang and Song: y = V φ(W x), x being delayed u and y."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..elementary import exp_negative
+from ..history import History
+from ..linalg import assign, dot, vecmat
+from ..machine import Tensor, constant, inline, kernel, scratch, splat, state, vectors, where
+from .base import Engine, Sizes
+
+
+class Taps(NamedTuple):
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    slope: float
+
+
+class Feedback(Engine):
+    """The forward pass. Kernels see W with one row for each regressor. O(m · (n + l)) a step."""
+
+    def __init__(self, sizes: Sizes, taps: Taps) -> None:
+        super().__init__(sizes)
+        n_u, n_h, n_o, dtype = sizes.n_inputs, sizes.n_hidden, sizes.n_outputs, sizes.dtype
+        self.slope = taps.slope
+        self.input_taps = constant(taps.inputs, np.int64, registers=0)
+        self.output_taps = constant(taps.outputs, np.int64, registers=0)
+        self.first_feedback = n_u * len(taps.inputs)
+        self._n_regressors = n = self.first_feedback + n_o * len(taps.outputs) + sizes.bias
+        self._memory = max(taps.outputs, default=0)
+        self.past_inputs = History(max(taps.inputs, default=0), (1, n_u), dtype, registers=0)
+        self.past_outputs = History(self._memory, (1, n_o), dtype, registers=0)
+        self.regressors = scratch(n, dtype)
+        self.phi = scratch(n_h, dtype)
+        self.phi_slope = scratch(n_h, dtype)
+        self.W, self.V = self._declare_weights()
+        self._weights = {"W": self.W, "V": self.V}
+        self._cost = 4 * n_h * (n + n_o + 20)
+
+    def _declare_weights(self) -> tuple[Any, Any]:
+        _, n_h, n_o, _, dtype = self._sizes
+        return state((n_h, self._n_regressors), dtype, transposed=True), state((n_o, n_h), dtype)
+
+    @inline
+    def feedback_weights(self, tap: int) -> Tensor:
+        """The rows of W that multiply the outputs fed back at this tap."""
+        start = self.first_feedback + tap * len(self.V)
+        return self.W[start : start + len(self.V)]
+
+    @inline
+    def _gather_regressors(self) -> None:
+        u = self.x[: len(self.x) - self.bias]
+        for tap in range(len(self.input_taps)):
+            delay = self.input_taps[tap]
+            delayed = self.past_inputs.ago(delay - 1)[0] if delay else u
+            assign(self.regressors[tap * len(u) :], delayed)
+        for tap in range(len(self.output_taps)):
+            delayed = self.past_outputs.ago(self.output_taps[tap] - 1)[0]
+            assign(self.regressors[self.first_feedback + tap * len(delayed) :], delayed)
+        if self.bias:
+            self.regressors[len(self.regressors) - 1] = 1.0
+
+    @kernel
+    def forward(self) -> None:
+        self._gather_regressors()
+        vecmat(self.phi, self.regressors, self.W)
+        for j in vectors(self.phi):
+            z = self.slope * self.phi[j]
+            r = exp_negative(-abs(z))
+            share = 1.0 / (1.0 + r)
+            inside = j < len(self.phi)
+            self.phi[j] = where(inside, where(z >= 0.0, splat(1.0, r), r) * share, 0.0)
+            self.phi_slope[j] = where(inside, self.slope * r * share * share, 0.0)
+        for o in range(len(self.V)):
+            self.logits[o] = dot(self.phi, self.V[o])
+
+    @inline
+    def output_slopes(self, P: Tensor) -> None:
+        """Fill P = V diag(φ'), the derivative of the outputs by W x."""
+        for o in range(len(P)):
+            for j in vectors(P):
+                P[o, j] = self.V[o, j] * self.phi_slope[j]
+
+    @inline
+    def push_history(self) -> None:
+        assign(self.past_inputs.push()[0], self.x[: len(self.x) - self.bias])
+        assign(self.past_outputs.push()[0], self.logits)

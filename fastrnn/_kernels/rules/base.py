@@ -1,0 +1,75 @@
+"""What all learning rules share: from a user's row to the engine and back."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..linalg import assign
+from ..losses import CROSS_ENTROPY, apply_link, loss_value
+from ..machine import Tensor, inline, kernel, scratch
+from ..stream import Predictor
+from ..trace import Trace
+
+# One-hot rows that passed through float32 or a text file still count as summing to one.
+SUM_TOLERANCE = 1e-5
+
+
+class Rule(Predictor):
+    """A predictor made of an engine, a loss, and a subclass's `update(learning) -> healthy`.
+
+    `update` finds the target in `y` and prediction - target in `error`, moves the engine on by one
+    row, and changes the weights if `learning`.
+    """
+
+    def __init__(self, engine: Any, loss: int, trace: int, traced: tuple[str, ...] = ()) -> None:
+        sizes = engine._sizes
+        super().__init__(sizes.n_inputs, sizes.n_outputs, cost=engine._cost)
+        self.engine, self.loss = engine, loss
+        self.largest = float(np.finfo(sizes.dtype).max)
+        self.y = scratch(sizes.n_outputs, registers=0)
+        self.error = scratch(sizes.n_outputs, sizes.dtype)
+        self.trace = Trace(trace, traced, engine._weights)
+
+    @inline
+    def accepts(self, x: Tensor, y: Tensor) -> bool:
+        valid, total = True, 0.0
+        for i in range(len(x)):
+            valid &= abs(x[i]) <= self.largest
+        for o in range(len(y)):
+            valid &= not abs(y[o]) > self.largest
+            if self.loss == CROSS_ENTROPY:
+                valid &= not (y[o] < 0 or y[o] > 1)
+            total += y[o]
+        if self.loss == CROSS_ENTROPY and len(y) > 1:
+            valid &= not abs(total - 1) > SUM_TOLERANCE
+        return valid
+
+    @kernel
+    def predict(self, x: Tensor) -> None:
+        engine = self.engine
+        assign(engine.x, x)
+        if engine.bias:
+            engine.x[len(x)] = 1.0
+        engine.forward()
+        assign(self.prediction, engine.logits)
+        apply_link(self.loss, self.prediction)
+
+    @kernel
+    def advance(self, y: Tensor, learn: bool) -> bool:
+        known = True
+        for o in range(len(y)):
+            known &= not math.isnan(y[o])
+        for o in range(len(y)):
+            self.y[o] = y[o] if known else math.nan
+            self.error[o] = self.prediction[o] - y[o] if known else 0.0
+        loss = math.nan
+        if self.trace.on and known:
+            loss = loss_value(self.loss, self.engine.logits, self.y)
+        healthy: bool = self.update(known and learn)
+        if self.trace.on:
+            self.trace.finish_row(loss)
+        return healthy
+
+    def update(self, learning: bool) -> bool:
+        raise NotImplementedError

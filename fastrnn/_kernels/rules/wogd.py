@@ -1,0 +1,128 @@
+"""Windowed online gradient descent (Vural, Yilmaz, Ilhan and Kozat); (n) are their equations."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engines.replay import Replay
+from ..linalg import add_scaled_rows, copy_rows, dot, rescale, squared_distance, squared_norm
+from ..machine import Lifetime, Part, PartList, inline, kernel, state
+from ..projection.ball import SpectralBall, Workspace
+from .base import Rule
+
+TRACED = (
+    "regret",
+    "cumulative_regret",
+    "smoothness_W",
+    "smoothness_U",
+    "gradient_norm_W",
+    "gradient_norm_U",
+)
+
+
+class WogdSettings(NamedTuple):
+    lr_recurrent: float
+    lr_input: float
+    lr_readout: float
+    min_lr_readout: float
+    max_norm: float
+    max_readout_norm: float
+    cap_readout_step: bool
+
+
+class _ProjectedDescent(Part):
+    """The step (26) or (27) for W or U, and what it takes to trace it."""
+
+    def __init__(
+        self, weights: Any, gradient: Any, rate: float, radius: float, window: int
+    ) -> None:
+        self.weights, self.gradient = weights.rows(), gradient.rows()
+        self.rate, self.window = rate, window
+        workspace = Workspace(weights)
+        gates = range(weights.shape[0])
+        self.balls = PartList([SpectralBall(weights, gate, radius, workspace) for gate in gates])
+        self.old_weights = weights.like(Lifetime.SCRATCH).rows()
+        self.old_gradient = weights.like(Lifetime.SCRATCH).rows()
+
+    @kernel
+    def step(self, traced: bool) -> bool:
+        if traced:
+            copy_rows(self.old_weights, self.weights)
+            copy_rows(self.old_gradient, self.gradient)
+        add_scaled_rows(self.weights, -self.rate / self.window, self.gradient)
+        finite = True
+        for gate in range(len(self.balls)):
+            finite &= self.balls[gate].project()
+        return finite
+
+    @kernel
+    def diagnose(self) -> tuple[float, float, float]:
+        """The regret (7), smoothness (30) and old gradient's norm, given the new gradient."""
+        moved = math.sqrt(squared_distance(self.weights, self.old_weights))
+        change = math.sqrt(squared_distance(self.gradient, self.old_gradient)) / self.window
+        projected = moved / self.rate if self.rate else 0.0
+        norm = math.sqrt(squared_norm(self.old_gradient)) / self.window
+        return projected * projected, change / moved if moved else math.nan, norm
+
+
+class Wogd(Rule):
+    def __init__(self, engine: Replay, settings: WogdSettings, loss: int, trace: int) -> None:
+        super().__init__(engine, loss, trace, TRACED)
+        shared = settings.max_norm, engine.window
+        self.recurrent = _ProjectedDescent(engine.W, engine.dW, settings.lr_recurrent, *shared)
+        self.input = _ProjectedDescent(engine.U, engine.dU, settings.lr_input, *shared)
+        self.lr_readout, self.min_lr_readout = settings.lr_readout, settings.min_lr_readout
+        self.max_readout_norm = settings.max_readout_norm
+        self.cap_readout_step = settings.cap_readout_step
+        self.n_learned = state((), np.int64)
+        self.regret = state()
+        self.kept_anchor = engine.anchor.like(Lifetime.SCRATCH)
+        self.stepped_C = engine.C.like(Lifetime.SCRATCH)
+        self._cost += 2 * engine.W.shape[0] * engine.W.shape[1] ** 3
+
+    @inline
+    def update(self, learning: bool) -> bool:
+        engine, traced = self.engine, self.trace.on
+        engine.record(self.y)
+        healthy = True
+        if learning:
+            self.n_learned += 1
+            engine.backpropagate(self.loss)
+            healthy = self.recurrent.step(traced) & self.input.step(traced)
+            healthy &= self._step_readout()
+            if traced:
+                self._trace_step()
+            copy_rows(engine.C, self.stepped_C)
+        elif traced:
+            self.trace.write((0.0, self.regret, math.nan, math.nan, math.nan, math.nan))
+        engine.commit()
+        return healthy
+
+    @inline
+    def _step_readout(self) -> bool:
+        """(25), kept aside until the trace has used the old C."""
+        engine, C = self.engine, self.stepped_C
+        rate = max(self.lr_readout / math.sqrt(self.n_learned), self.min_lr_readout)
+        if self.cap_readout_step:
+            rate = min(rate, 1.0 / dot(engine.h, engine.h))
+        copy_rows(C, engine.C)
+        add_scaled_rows(C, -rate, engine.dC)
+        norm = math.sqrt(squared_norm(C))
+        if norm > self.max_readout_norm:
+            for o in range(len(C)):
+                rescale(C[o], self.max_readout_norm / norm)
+        return norm < math.inf
+
+    @kernel
+    def _trace_step(self) -> None:
+        engine = self.engine
+        copy_rows(self.kept_anchor, engine.next_anchor())
+        engine.forward()
+        engine.backpropagate(self.loss)
+        copy_rows(engine.next_anchor(), self.kept_anchor)
+        regret_W, smoothness_W, norm_W = self.recurrent.diagnose()
+        regret_U, smoothness_U, norm_U = self.input.diagnose()
+        regret = regret_W + regret_U
+        self.regret += regret
+        self.trace.write((regret, self.regret, smoothness_W, smoothness_U, norm_W, norm_U))

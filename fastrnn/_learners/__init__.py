@@ -1,0 +1,1 @@
+"""The learners' settings and checks. Each assembles compiled parts, and owns no loop."""

@@ -1,0 +1,121 @@
+"""What all learners share: weights, precision, the trace, and the rules for a valid row."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .. import _checks
+from .._kernels.losses import CROSS_ENTROPY, SQUARED
+from .._kernels.rules.base import Rule
+from .._kernels.stream import Stream
+from .._model import Model, Setting
+from .._networks import Network, OutputFeedback, Weights
+from .._rows import Matrix, as_floats
+
+LOSSES = {"squared": SQUARED, "cross_entropy": CROSS_ENTROPY}
+
+GivenWeights = Mapping[str, ArrayLike] | None
+
+
+def check_network(learner: str, network: Any, kind: type = Network) -> None:
+    if not isinstance(network, Network):
+        raise ValueError(f"network must be such as fastrnn.Elman(n_inputs=3), not {network!r}")
+    if not isinstance(network, kind):
+        cells, feedback = ("Elman, LSTM and GRU", "WOGD"), ("OutputFeedback", "RAGD")
+        (fits, _), (_, other) = (feedback, cells) if kind is OutputFeedback else (cells, feedback)
+        raise ValueError(
+            f"{learner} trains {fits}, not {type(network).__name__}: "
+            f"for that network use {other}, RTRL, TBPTT or EKF"
+        )
+
+
+def common_settings(seed: int, dtype: DTypeLike, trace: int) -> dict[str, Any]:
+    return {
+        "seed": _checks.integer("seed", seed, 0),
+        "dtype": _checks.precision(dtype),
+        "trace": _checks.integer("trace", trace, 0, _checks.MAX_ROWS_KEPT),
+    }
+
+
+class Learner(Model):
+    """A network and a rule that trains it. It takes data as given, so scale that to about 1."""
+
+    network = Setting[Any]()
+    seed = Setting[int]()
+    dtype = Setting[str]()
+
+    def __init__(self, rule: Rule, settings: dict[str, Any], weights: GivenWeights) -> None:
+        super().__init__(Stream(rule), settings)
+        self._rule = rule
+        initial = self.network._draw_weights(np.random.default_rng(self.seed))
+        initial |= self._checked_weights({} if weights is None else weights)
+        for name, values in self._constrain(initial).items():
+            self._memory[rule.engine._weights[name]][...] = values
+
+    def _checked_weights(self, given: Any) -> Weights:
+        shapes = self.network._shapes()
+        if not isinstance(given, Mapping) or (given and set(given) != set(shapes)):
+            found = list(given) if isinstance(given, Mapping) else type(given).__name__
+            raise ValueError(f"weights must be a dict with the keys {list(shapes)}, not {found}")
+        weights = {name: as_floats(f"weights[{name!r}]", given[name]) for name in given}
+        for name, values in weights.items():
+            if values.shape != shapes[name]:
+                raise ValueError(
+                    f"weights[{name!r}] must have shape {shapes[name]}, not {values.shape}"
+                )
+            if not np.all(np.abs(values) <= self._rule.largest):
+                raise ValueError(f"weights[{name!r}] must be finite in {self.dtype}")
+        return weights
+
+    def _constrain(self, weights: Weights) -> Weights:
+        return weights
+
+    @property
+    def weights(self) -> Weights:
+        """Read-only copies of the weights, under the network's names for them."""
+        with self._lock:
+            copies = {
+                name: self._memory[self._rule.engine._weights[name]].reshape(shape).copy()
+                for name, shape in self.network._shapes().items()
+            }
+        for array in copies.values():
+            array.flags.writeable = False
+        return copies
+
+    @property
+    def trace(self) -> dict[str, NDArray[Any]]:
+        """Diagnostics of the last `trace=N` rows by name, oldest first; empty without `trace`."""
+        trace = self._rule.trace
+        if not trace.on:
+            return {}
+        with self._lock:
+            records = np.roll(self._memory[trace.records], -int(self._memory[trace.slot]), axis=0)
+            rows = np.arange(max(self.n_rows - len(records), 0), self.n_rows)
+        columns = np.ascontiguousarray(records[len(records) - len(rows) :].T)
+        return {"row": rows, **dict(zip(trace._names, columns, strict=True))}
+
+    def _objection(self, x: Matrix, y: Any) -> tuple[bool, int | None, str]:
+        largest = self._rule.largest
+        for column in np.flatnonzero(~(np.abs(x) <= largest)):
+            return False, column, f"inputs must be finite in {self.dtype}; Forecaster fills gaps"
+        for column in np.flatnonzero(np.abs(y) > largest):
+            return True, column, f"a target must be finite in {self.dtype}, or NaN if it is missing"
+        for column in np.flatnonzero((y < 0) | (y > 1)):
+            return True, column, "cross-entropy needs targets from 0 to 1"
+        return True, None, "cross-entropy needs one-hot rows, or probabilities that sum to 1"
+
+    def _fed_back(self, outputs: ArrayLike) -> dict[Any, Any]:
+        if not isinstance(self.network, OutputFeedback):
+            return super()._fed_back(outputs)
+        history = self._rule.engine.past_outputs
+        depth, _, width = history.ring.shape
+        rows = as_floats("outputs", outputs)
+        if rows.shape not in [(width,), (depth, width)] + [()] * (width == 1):
+            raise ValueError(
+                f"outputs must have shape ({width},) or ({depth}, {width}), not {rows.shape}"
+            )
+        if not np.all(np.abs(rows) <= self._rule.largest):
+            raise ValueError(f"outputs must be finite in {self.dtype}")
+        return {history.ring: rows.reshape(-1, 1, width), history.newest: depth - 1}

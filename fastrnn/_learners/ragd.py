@@ -1,0 +1,93 @@
+"""Robust adaptive gradient descent."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import _checks
+from .._kernels.engines.feedback import Feedback
+from .._kernels.rules.ragd import Ragd, RagdSettings
+from .._model import Setting
+from .._networks import OutputFeedback
+from .base import GivenWeights, Learner, check_network, common_settings
+
+PerLayer = float | tuple[float, float]
+
+
+def _per_layer(name: str, value: Any, interval: str) -> Any:
+    if not isinstance(value, tuple | list | np.ndarray):
+        return _checks.number(name, value, interval)
+    if np.shape(value) != (2,):
+        raise ValueError(f"{name} must be a number or a pair (output, hidden), not {value!r}")
+    return tuple(_checks.number(name, each, interval) for each in value)
+
+
+def _as_pair(value: PerLayer) -> tuple[float, float]:
+    return value if isinstance(value, tuple) else (value, value)
+
+
+class RAGD(Learner):
+    """Robust adaptive gradient descent (Wu, Yang and Song, 2008), for `OutputFeedback`.
+
+    It has no learning rate. Each layer's gradient includes its recurrent term only when that agrees
+    with the direct one, and is divided by rho ← nu·rho + max(rho_min, its power). A layer rests
+    while the error is inside its `dead_zone`: set that to the noise bound if you know it, or to
+    infinity to freeze the layer. `rho_min` and `dead_zone` are a number or (output, hidden).
+
+    Three settings are additions to the source: `slope_floor` keeps saturated units from stopping
+    W for good, `error_clip` bounds the harm of a spike in the target, and `recurrent=False` drops
+    the recurrent terms. A step is linear in the number of weights.
+
+    >>> model = RAGD(OutputFeedback(n_inputs=1))
+    >>> model.run(np.ones(200), np.full(200, 0.5))[-1].round(2)
+    np.float64(0.5)
+    """
+
+    nu = Setting[float]()
+    rho_min = Setting[PerLayer]()
+    dead_zone = Setting[PerLayer]()
+    slope_floor = Setting[float]()
+    error_clip = Setting[float]()
+    recurrent = Setting[bool]()
+
+    _remedy = "scale the data to about unit size, or set error_clip"
+
+    def __init__(
+        self,
+        network: OutputFeedback,
+        *,
+        nu: float = 0.5,
+        rho_min: PerLayer = 0.5,
+        dead_zone: PerLayer = 0.0,
+        slope_floor: float = 1e-3,
+        error_clip: float = math.inf,
+        recurrent: bool = True,
+        weights: GivenWeights = None,
+        seed: int = 0,
+        dtype: DTypeLike = "float64",
+        trace: int = 0,
+    ) -> None:
+        check_network("RAGD", network, OutputFeedback)
+        rho_min = _per_layer("rho_min", rho_min, "(0, inf)")
+        dead_zone = _per_layer("dead_zone", dead_zone, "[0, inf]")
+        rule = RagdSettings(
+            _checks.number("nu", nu, "[0, 1)"),
+            _as_pair(rho_min),
+            _as_pair(dead_zone),
+            _checks.number("slope_floor", slope_floor, "(0, 1]"),
+            _checks.number("error_clip", error_clip, "(0, inf]"),
+            _checks.flag("recurrent", recurrent),
+        )
+        if rule.nu == 0 and any(0 < zone < math.inf for zone in rule.dead_zone):
+            raise ValueError("with nu=0 a dead_zone stops all learning: raise nu, or set it to 0")
+        settings = {
+            "network": network,
+            **rule._asdict(),
+            "rho_min": rho_min,
+            "dead_zone": dead_zone,
+            **common_settings(seed, dtype, trace),
+        }
+        engine = Feedback(network._sizes(_checks.precision(dtype)), network._taps)
+        super().__init__(Ragd(engine, rule, int(trace)), settings, weights)

@@ -1,0 +1,55 @@
+"""Real-time recurrent learning."""
+
+from numpy.typing import DTypeLike
+
+from .. import _checks
+from .._kernels.rules.rtrl import Rtrl
+from .._model import Setting
+from .._networks import Network
+from .base import LOSSES, GivenWeights, Learner, check_network, common_settings
+
+
+class RTRL(Learner):
+    """Real-time recurrent learning (Williams and Zipser, 1989), for any network.
+
+    It carries S, the exact Jacobian of the outputs by the weights, forward in time, and steps by
+    lr · Sᵀ e. With `normalizer=C` it is N-RTRL: the rate is 1/(C + |S|²), and `lr` is not used.
+    A step costs O(h³ · (h + x)) for a cell of h units, so it suits small ones.
+
+    >>> import fastrnn as fr
+    >>> model = fr.RTRL(fr.Elman(n_inputs=1, n_hidden=4), normalizer=0.2)
+    >>> round(float(model.run([1.0] * 50, [0.5] * 50)[-1]), 2)
+    0.5
+    """
+
+    lr = Setting[float]()
+    normalizer = Setting[float | None]()
+    loss = Setting[str]()
+
+    _remedy = "scale the data to about unit size, lower lr, or set or raise normalizer"
+
+    def __init__(
+        self,
+        network: Network,
+        *,
+        lr: float = 0.01,
+        normalizer: float | None = None,
+        loss: str = "squared",
+        weights: GivenWeights = None,
+        seed: int = 0,
+        dtype: DTypeLike = "float64",
+        trace: int = 0,
+    ) -> None:
+        check_network("RTRL", network)
+        lr = _checks.number("lr", lr, "[0, inf)")
+        if normalizer is not None:
+            normalizer = _checks.number("normalizer", normalizer, "[0, inf)")
+        settings = {
+            "network": network,
+            "lr": lr,
+            "normalizer": normalizer,
+            "loss": _checks.choice("loss", loss, LOSSES),
+            **common_settings(seed, dtype, trace),
+        }
+        engine = network._rtrl_engine(_checks.precision(dtype))
+        super().__init__(Rtrl(engine, lr, normalizer, LOSSES[loss], int(trace)), settings, weights)

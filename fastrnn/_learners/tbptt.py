@@ -1,0 +1,63 @@
+"""Truncated backpropagation through time."""
+
+from numpy.typing import DTypeLike
+
+from .. import _checks
+from .._kernels.rules.tbptt import ADAM, RMSPROP, SGD, Tbptt
+from .._model import Setting
+from .._networks import Network, OutputFeedback
+from .base import LOSSES, GivenWeights, Learner, check_network, common_settings
+
+_OPTIMIZERS = {"sgd": SGD, "rmsprop": RMSPROP, "adam": ADAM}
+
+
+class TBPTT(Learner):
+    """Truncated backpropagation through time, for any network.
+
+    The newest loss is followed back through `depth` earlier rows: by default 16 for a cell, which
+    replays them with the current weights, and 3 for `OutputFeedback`, which uses the activations
+    that it stored. `optimizer` is "sgd", "rmsprop" (decay 0.99) or "adam" (0.9 and 0.999, with
+    bias correction); ε is 1e-8. A step costs O(depth · weights).
+
+    >>> import fastrnn as fr
+    >>> model = fr.TBPTT(fr.Elman(n_inputs=1), lr=0.01)
+    >>> round(float(model.run([1.0] * 300, [0.5] * 300)[-1]), 2)
+    0.5
+    """
+
+    depth = Setting[int]()
+    optimizer = Setting[str]()
+    lr = Setting[float]()
+    loss = Setting[str]()
+
+    _remedy = "scale the data to about unit size, or lower lr or depth"
+
+    def __init__(
+        self,
+        network: Network,
+        *,
+        depth: int | None = None,
+        optimizer: str = "adam",
+        lr: float = 0.003,
+        loss: str = "squared",
+        weights: GivenWeights = None,
+        seed: int = 0,
+        dtype: DTypeLike = "float64",
+        trace: int = 0,
+    ) -> None:
+        check_network("TBPTT", network)
+        if depth is None:
+            depth = 3 if isinstance(network, OutputFeedback) else 16
+        depth = _checks.integer("depth", depth, 0, _checks.MAX_ROWS_KEPT)
+        lr = _checks.number("lr", lr, "[0, inf)")
+        settings = {
+            "network": network,
+            "depth": depth,
+            "optimizer": _checks.choice("optimizer", optimizer, _OPTIMIZERS),
+            "lr": lr,
+            "loss": _checks.choice("loss", loss, LOSSES),
+            **common_settings(seed, dtype, trace),
+        }
+        engine = network._bptt_engine(_checks.precision(dtype), depth)
+        rule = Tbptt(engine, _OPTIMIZERS[optimizer], lr, LOSSES[loss], int(trace))
+        super().__init__(rule, settings, weights)

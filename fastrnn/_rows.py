@@ -1,0 +1,123 @@
+"""From whatever holds a user's rows to clean float64 matrices, and back."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[np.float64]
+Columns = dict[str, list[str]]  # the recorded names, under "inputs" and "targets"
+
+
+def is_pandas(data: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.Series | pandas.DataFrame)
+
+
+def as_floats(name: str, data: Any) -> Matrix:
+    """`data` as a C-ordered float64 array, with NaN for None, pandas' NA and masked entries."""
+    if is_pandas(data):
+        data = data.to_numpy()
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise ValueError(f"{name} has rows of different lengths") from None
+    if array.dtype.kind in "OUS":
+        array = _from_objects(name, np.asarray(data, dtype=object))
+    elif array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    if np.ma.is_masked(data):
+        array = np.where(data.mask, np.nan, array)
+    return np.require(array, np.float64, ["C", "A", "E"])
+
+
+def _from_objects(name: str, objects: NDArray[Any]) -> Matrix:
+    missing = getattr(sys.modules.get("pandas"), "NA", None)
+    floats = np.empty(objects.shape)
+    for index, cell in np.ndenumerate(objects):
+        try:
+            if isinstance(cell, str | bytes):
+                raise TypeError
+            floats[index] = np.nan if cell is None or cell is missing else float(cell)
+        except (TypeError, ValueError, OverflowError):
+            place = {1: " at position {}", 2: " at row {}, column {}"}.get(len(index), "")
+            message = f"{name} has {cell!r}{place.format(*index)}, which is not a number"
+            raise ValueError(message) from None
+    return floats
+
+
+def as_row(name: str, data: Any, width: int) -> Matrix:
+    """One row; a scalar will do for a width of one, and so will a matrix with one row."""
+    if data is None and width:
+        raise ValueError(f"{name} is required: the model has {width} input(s)")
+    row = as_floats(name, () if data is None else data)
+    if row.shape not in ((width,), (1, width)) and not (row.shape == () and width == 1):
+        raise ValueError(f"{name} must be one row of {width} value(s), not of shape {row.shape}")
+    return row.reshape(width)
+
+
+def as_matrix(name: str, data: Any, width: int) -> tuple[Matrix, int]:
+    """Many rows, and the number of axes they came with; one axis means one column."""
+    array = as_floats(name, data)
+    if array.ndim == 1 and (width == 1 or not len(array)):
+        return array.reshape(len(array), width), 1 if width == 1 else 2
+    if array.ndim != 2 or array.shape[1] != width:
+        raise ValueError(f"{name} must have shape (rows, {width}), not {array.shape}")
+    return array, 2
+
+
+def match_columns(known: Columns, x: Any, y: Any, *, one_row: bool) -> Columns:
+    """`known` with the names that x and y carry added; raises if they contradict it."""
+    matched = dict(known)
+    for role, argument, data in [("inputs", "x" if one_row else "X", x), ("targets", "y", y)]:
+        if not is_pandas(data):
+            continue
+        labels = data.columns if data.ndim == 2 else data.index if one_row else [data.name]
+        # Default integer labels are positions, not names.
+        if any(isinstance(label, str) for label in labels):
+            names = [str(label) for label in labels]
+            if matched.setdefault(role, names) != names:
+                raise ValueError(f"{argument} has columns {names}, but the model has {known[role]}")
+    return matched
+
+
+class Batch:
+    """The checked arguments of a `run`: `inputs`, `targets` (or None) and their number of rows."""
+
+    def __init__(self, X: Any, y: Any, steps: int | None, n_inputs: int, n_outputs: int) -> None:
+        if X is None and n_inputs:
+            raise ValueError(f"X is required: the model has {n_inputs} input(s)")
+        self._X, self._y = X, y
+        lengths = {} if steps is None else {"steps": steps}
+        self.targets, self._ndim = None, 1 if n_outputs == 1 else 2
+        if X is not None:
+            self.inputs, _ = as_matrix("X", X, n_inputs)
+            lengths["X"] = len(self.inputs)
+        if y is not None:
+            self.targets, self._ndim = as_matrix("y", y, n_outputs)
+            lengths["y"] = len(self.targets)
+        if not lengths:
+            raise ValueError("give X, y or steps, to say how many rows there are")
+        if len(set(lengths.values())) > 1:
+            counts = " and ".join(f"{count} for {name}" for name, count in lengths.items())
+            raise ValueError(f"the numbers of rows differ: {counts}")
+        if is_pandas(X) and is_pandas(y) and not X.index.equals(y.index):
+            raise ValueError("X and y have different indexes, so their rows may not correspond")
+        self.n_rows = max(lengths.values())
+        if X is None:
+            self.inputs = np.empty((self.n_rows, 0))
+
+    def like_targets(self, values: Matrix, names: list[str] | None = None) -> Any:
+        """The first rows' `values` in y's shape, and on its index or X's if either has one."""
+        shaped = values[:, 0] if self._ndim == 1 else values
+        source = self._y if is_pandas(self._y) else self._X
+        if not is_pandas(source):
+            return shaped
+        pandas, index = sys.modules["pandas"], source.index[: len(values)]
+        labels: Any = names
+        if source is self._y:
+            labels = [source.name] if self._ndim == 1 else source.columns
+        if self._ndim == 1:
+            return pandas.Series(shaped, index, name=labels[0] if labels else None)
+        return pandas.DataFrame(shaped, index, labels)

@@ -1,0 +1,70 @@
+"""The guarantees of WOGD (Vural, Yilmaz, Ilhan and Kozat); (n) are their equations.
+
+They cover the Elman network, with inputs in [-1, 1], |y| ≤ √n_hidden and |C| ≤ 1.
+"""
+
+import dataclasses
+import math
+from typing import TYPE_CHECKING, Any
+
+from . import _checks
+from ._networks import Elman
+
+if TYPE_CHECKING:
+    from ._learners.wogd import WOGD
+
+__all__ = ["Constants", "constants", "regret_bound"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Constants:
+    """Worst-case bounds on the windowed loss, and the rates that they make safe."""
+
+    gradient_W: float  # (20)
+    gradient_U: float  # (21)
+    smoothness_W: float  # (22)
+    smoothness_U: float  # (23)
+    smoothness_WU: float  # (24)
+    lr_recurrent: float  # (28)
+    lr_input: float  # (28)
+
+
+def _require_elman(network: Any) -> None:
+    if not isinstance(network, Elman):
+        raise ValueError(f"the guarantee covers only an Elman network, not {network!r}")
+
+
+def constants(network: Elman, max_norm: float) -> Constants:
+    """The constants (20) to (24) and the largest safe rates (28). The bias counts as an input.
+
+    >>> constants(Elman(n_inputs=3, n_hidden=4), max_norm=0.5).smoothness_W
+    256.0
+    """
+    _require_elman(network)
+    margin = 1 - _checks.number("max_norm", max_norm, "(0, 1)")
+    n_h, n_x = network.n_hidden, network.n_inputs + network.bias
+    smoothness_W = 4 * n_h * math.sqrt(n_h) / margin**3
+    smoothness_U = 4 * n_x * math.sqrt(n_h) / margin**3
+    return Constants(
+        gradient_W=2 * n_h / margin,
+        gradient_U=2 * math.sqrt(n_h * n_x) / margin,
+        smoothness_W=smoothness_W,
+        smoothness_U=smoothness_U,
+        smoothness_WU=4 * n_h * math.sqrt(n_x) / margin**3,
+        lr_recurrent=1 / (2 * smoothness_W),
+        lr_input=1 / (2 * smoothness_U),
+    )
+
+
+def regret_bound(learner: "WOGD", n_steps: int) -> float:
+    """The bound (29) on the local regret of `n_steps` rows: 8 √n_h / min(rates) · n_steps / window.
+
+    It is a guarantee only with the settings of `WOGD.certified`. It is given as printed, although
+    its proof bounds a change of loss by 4 √n_h where the loss can reach 2 n_h.
+    """
+    if not hasattr(learner, "lr_recurrent"):
+        raise ValueError(f"the regret bound is for a WOGD learner, not {learner!r}")
+    _require_elman(learner.network)
+    windows = _checks.integer("n_steps", n_steps, 0) / learner.window
+    rate = min(learner.lr_recurrent, learner.lr_input)
+    return 8 * math.sqrt(learner.network.n_hidden) / rate * windows if rate else math.inf
