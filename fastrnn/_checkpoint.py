@@ -49,7 +49,7 @@ class Saveable:
         return {"format": FORMAT_VERSION, "type": self._type_name(), **header}, arrays
 
     def save(self, path: PathLike) -> None:
-        """Write the whole state to `path` for `fastrnn.load`. The old file stays until it is done."""
+        """Write the whole state to `path`, for `fastrnn.load`. An old file stays until then."""
         write(path, *self._versioned_snapshot())
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -25,6 +25,8 @@ PREDICT = 2
 ADVANCE = 4
 LEARN = 8
 ALONE = 16  # the scratch memory serves this stream only, so a prediction may be left in it
+BOUNDS = 32  # for a forecaster: each row of the output holds the means, lower and upper bounds
+FORECAST = 64  # for a forecaster: the rows are future ones, and the output is as with BOUNDS
 STEP = PREDICT | ADVANCE
 
 OK = 0  # the other results are refused(row) and diverged(row)
