@@ -6,9 +6,10 @@ import json
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, ClassVar, Self
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,16 +26,10 @@ PathLike = str | os.PathLike[str]
 class Saveable:
     """Something that is a header and some arrays: it can be saved, pickled and copied."""
 
-    _by_name: ClassVar[dict[str, type["Saveable"]]] = {}
-
-    def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith(f"{__package__}._"):
-            Saveable._by_name[cls.__name__] = cls
-
     @classmethod
-    def _type_name(cls) -> str:
+    def _public_type(cls) -> type:
         """The nearest class that `load` knows, so that a user's subclass is saved as its base."""
-        return next(base.__name__ for base in cls.__mro__ if base in cls._by_name.values())
+        return next(base for base in cls.__mro__ if base.__module__.startswith(f"{__package__}._"))
 
     def _snapshot(self) -> tuple[Header, Arrays]:
         """A consistent copy of everything that affects later results."""
@@ -46,7 +41,7 @@ class Saveable:
 
     def _versioned_snapshot(self) -> tuple[Header, Arrays]:
         header, arrays = self._snapshot()
-        return {"format": FORMAT_VERSION, "type": self._type_name(), **header}, arrays
+        return {"format": FORMAT_VERSION, "type": self._public_type().__name__, **header}, arrays
 
     def save(self, path: PathLike) -> None:
         """Write the whole state to `path`, for `fastrnn.load`. An old file stays until then."""
@@ -119,7 +114,7 @@ def rebuild(header: Header, arrays: Arrays, source: PathLike = "the pickle") -> 
             "that this fastrnn reads: upgrade fastrnn"
         )
     try:
-        return Saveable._by_name[header["type"]]._restore(header, arrays)
+        return getattr(sys.modules["fastrnn"], header["type"])._restore(header, arrays)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{source} is damaged: {error!r}") from error
 

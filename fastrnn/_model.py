@@ -252,7 +252,7 @@ class Model(Saveable):
         return model
 
     def __repr__(self) -> str:
-        parameters = inspect.signature(self._by_name[self._type_name()]).parameters
+        parameters = inspect.signature(self._public_type()).parameters
         shown = [
             repr(value) if name == "network" else f"{name}={value!r}"
             for name, value in self._settings.items()

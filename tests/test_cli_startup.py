@@ -1,0 +1,45 @@
+"""What starting Python with fastrnn imports, seen from fresh processes."""
+
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+import fastrnn as fr
+
+
+def python(*arguments):
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def imported_by(*arguments):
+    lines = python("-X", "importtime", *arguments).stderr.splitlines()
+    return {line.rpartition("|")[2].strip() for line in lines}
+
+
+def test_importing_the_package_loads_no_library():
+    modules = imported_by("-c", "import fastrnn")
+    assert "fastrnn" in modules
+    assert not modules & {"numpy", "numba", "scipy", "click", "pyarrow", "matplotlib"}
+
+
+def test_every_exported_name_resolves_and_is_listed():
+    assert all(getattr(fr, name).__name__.endswith(name) for name in fr.__all__)
+    assert set(fr._HOMES) <= set(fr.__all__) <= set(dir(fr))
+    with pytest.raises(AttributeError, match="no attribute 'Elmann'"):
+        _ = fr.Elmann
+
+
+def test_load_and_pickle_find_a_class_that_was_never_imported(tmp_path):
+    fr.WOGD(fr.Elman(1)).save(tmp_path / "saved")
+    (tmp_path / "pickled").write_bytes(pickle.dumps(fr.RTRL(fr.GRU(2))))
+    code = (
+        "import pickle, sys, fastrnn\n"
+        "print(type(fastrnn.load(sys.argv[1])).__name__)\n"
+        "print(type(pickle.load(open(sys.argv[2], 'rb'))).__name__)"
+    )
+    done = python("-c", code, tmp_path / "saved", tmp_path / "pickled")
+    assert done.stdout.split() == ["WOGD", "RTRL"]
