@@ -3,6 +3,7 @@
 Import this before anything starts JAX's backend, which reads `XLA_FLAGS` once.
 """
 
+import copy
 import os
 
 import jax
@@ -22,6 +23,9 @@ class Scan:
     def __init__(self, step, state, unroll=1):
         self.state = state
         self.scan = jax.jit(lambda state, rows: jax.lax.scan(step, state, rows, unroll=unroll))
+
+    def __deepcopy__(self, memo):
+        return copy.copy(self)  # JAX's arrays are immutable
 
     def run(self, X, y):
         self.state, predictions = self.scan(self.state, (X, y))
