@@ -30,12 +30,14 @@ __all__ = [
     "DivergenceError",
     "Elman",
     "OutputFeedback",
+    "datasets",
     "load",
+    "plot",
     "theory",
 ]
 
 if TYPE_CHECKING:
-    from . import theory
+    from . import datasets, plot, theory
     from ._checkpoint import load
     from ._learners.ekf import EKF
     from ._learners.ragd import RAGD
