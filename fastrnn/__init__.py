@@ -8,6 +8,8 @@ _HOMES = {
     "DivergenceError": "._model",
     "EKF": "._learners.ekf",
     "Elman": "._networks",
+    "Forecast": "._forecaster",
+    "Forecaster": "._forecaster",
     "GRU": "._networks",
     "LSTM": "._networks",
     "OutputFeedback": "._networks",
@@ -29,6 +31,8 @@ __all__ = [
     "WOGD",
     "DivergenceError",
     "Elman",
+    "Forecast",
+    "Forecaster",
     "OutputFeedback",
     "datasets",
     "load",
@@ -39,6 +43,7 @@ __all__ = [
 if TYPE_CHECKING:
     from . import datasets, plot, theory
     from ._checkpoint import load
+    from ._forecaster import Forecast, Forecaster
     from ._learners.ekf import EKF
     from ._learners.ragd import RAGD
     from ._learners.rtrl import RTRL

@@ -1,0 +1,101 @@
+"""A plain learner behind the forecaster's scaling and protection."""
+
+import copy
+import dataclasses
+from collections.abc import Callable
+
+from .._checkpoint import Header
+from .._kernels.forecaster.committee import Committee
+from .._kernels.forecaster.features import BIAS, Feature
+from .._kernels.forecaster.guest import CHANGES, Guest
+from .._kernels.forecaster.predictor import Predictor
+from .._kernels.forecaster.signals import Signals
+from .._kernels.machine import PartList
+from .._learners.base import Learner
+from .._learners.ekf import EKF
+from .._learners.ragd import RAGD
+from .._learners.rtrl import RTRL
+from .._learners.tbptt import TBPTT
+from .._learners.wogd import WOGD
+from .._networks import Elman, OutputFeedback
+
+Factory = Callable[[int, int], Learner]
+
+NAMES: dict[str, type[Learner]] = {
+    kind.__name__.lower(): kind for kind in (WOGD, RAGD, RTRL, TBPTT, EKF)
+}
+
+_HISTORY = 8
+
+
+def named(name: str, size: str, loss: str, seed: int) -> Factory:
+    """The learner of this name, with settings that suit standardised changes."""
+    if name == "ragd" and loss != "squared":
+        raise ValueError(
+            "learner='ragd' has only the squared loss: for cross-entropy use 'auto', 'wogd', "
+            "'rtrl', 'tbptt' or 'ekf'"
+        )
+    small = size == "small"
+
+    def make(n_inputs: int, n_outputs: int) -> Learner:
+        wide = Elman(n_inputs, 8 if small else 16, n_outputs)
+        narrow = Elman(n_inputs, 4 if small else 8, n_outputs)
+        if name == "wogd":
+            return WOGD(wide, window=16 if small else 32, burn_in=4, loss=loss, seed=seed)
+        if name == "tbptt":
+            return TBPTT(wide, depth=8, loss=loss, seed=seed)
+        if name == "rtrl":
+            return RTRL(narrow, loss=loss, seed=seed)
+        if name == "ekf":
+            return EKF(narrow, loss=loss, seed=seed)
+        network = OutputFeedback(n_inputs, 16 if small else 50, n_outputs, bias=True)
+        return RAGD(network, seed=seed)
+
+    return make
+
+
+@dataclasses.dataclass(frozen=True)
+class Recorded:
+    """Stands in for the function that made a learner, from that learner's saved settings."""
+
+    header: Header
+
+    @classmethod
+    def of(cls, learner: Learner) -> "Recorded":
+        name = learner._public_type().__name__
+        return cls({"type": name, "settings": learner._snapshot()[0]["settings"]})
+
+    def __call__(self, n_inputs: int, n_outputs: int) -> Learner:
+        return NAMES[self.header["type"].lower()]._from_header(self.header)
+
+    def __repr__(self) -> str:
+        return f"<a function that makes {self(0, 0)!r}>"
+
+
+def invite(factory: Factory, n_inputs: int, n_outputs: int, feeds: bool, loss: str) -> Learner:
+    """Call the factory, and check that its learner fits."""
+    width = n_inputs + feeds * n_outputs * (1 + CHANGES)
+    learner = factory(width, n_outputs)
+    if not isinstance(learner, Learner):
+        raise ValueError(f"the learner function must return such as fastrnn.WOGD, not {learner!r}")
+    found = learner.network.n_inputs, learner.network.n_outputs
+    if found != (width, n_outputs):
+        raise ValueError(
+            f"the learner function was asked for {width} input(s) and {n_outputs} output(s), "
+            f"but its network has {found[0]} and {found[1]}"
+        )
+    its_loss = getattr(learner, "loss", "squared")
+    if its_loss != loss:
+        raise ValueError(f"the learner has loss={its_loss!r}, but the Forecaster has loss={loss!r}")
+    return learner
+
+
+def assemble(learner: Learner, n_inputs: int, feeds: bool, labels: bool) -> Predictor:
+    """A predictor around a copy of the learner."""
+    own = copy.deepcopy(learner)
+    buffers = [b for b, path in own._memory.paths.items() if path.startswith("model.")]
+    saved = set(own._memory.saved().values())
+    guest = Guest(own._rule, {buffer: own._memory[buffer] for buffer in buffers if buffer in saved})
+    signals = Signals(n_inputs, own.network.n_outputs, 0, _HISTORY, feeds, labels)
+    example = Committee(0, [[Feature(BIAS)]], 1, _HISTORY, False)
+    return Predictor(signals, PartList([], like=example), PartList([guest]))

@@ -1,0 +1,199 @@
+"""The forecaster's settings and methods."""
+
+import functools
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._checkpoint import Arrays, Header
+from .._kernels.forecaster.stream import ForecasterStream
+from .._kernels.forecaster.timeline import Timeline
+from .._kernels.machine import PartList
+from .._kernels.stream import BOUNDS, FORECAST, LEARN, STEP
+from .._learners.base import LOSSES
+from .._model import Model, Setting, row_address
+from .._rows import Batch, Matrix, match_columns
+from . import guests, recipe
+from .results import Forecast, Report
+
+MAX_INPUTS = 10_000
+MAX_OUTPUTS = 256
+MAX_PAIRS = 100_000  # of an input and an output
+MAX_HORIZON = MAX_DELAY = 10_000
+MAX_STEPS = 100_000
+
+
+class Forecaster(Model):
+    """Predicts a raw stream, with intervals, and has nothing to tune.
+
+    It scales each column as the rows come, fills gaps, ignores spikes and follows lasting changes.
+    With `feed_target`, each target's own past is among its inputs. `learner="auto"` mixes naive,
+    linear, seasonal and recurrent experts by their recent errors. A learner's lower-case name, or a
+    function from (n_inputs, n_outputs) to a learner, puts that one learner in their place.
+
+    Intervals hold the target in the share `level` of rows, for 1 to `horizon` steps ahead. With
+    `delay=k`, the y given with a row belongs to the row k steps before it. `loss="cross_entropy"`
+    predicts the probabilities of 0-or-1 targets, or of one-hot rows. `size="small"` is for fleets.
+
+    >>> model = Forecaster(horizon=3)
+    >>> _ = model.run(y=np.tile([10.0, 20.0, 40.0, 30.0], 100))
+    >>> model.forecast().mean.round()
+    array([10., 20., 40.])
+    """
+
+    n_inputs = Setting[int]()
+    n_outputs = Setting[int]()
+    learner = Setting[str | guests.Factory]()
+    size = Setting[str]()
+    horizon = Setting[int]()
+    level = Setting[float]()
+    delay = Setting[int]()
+    feed_target = Setting[bool]()
+    loss = Setting[str]()
+    seed = Setting[int]()
+
+    _remedy = "lower the rates of its learner, or use learner='auto'"
+    _recipe: recipe.Recipe | None = None
+
+    def __init__(
+        self,
+        n_inputs: int = 0,
+        n_outputs: int = 1,
+        *,
+        learner: str | guests.Factory = "auto",
+        size: str = "medium",
+        horizon: int = 1,
+        level: float = 0.9,
+        delay: int = 0,
+        feed_target: bool = True,
+        loss: str = "squared",
+        seed: int = 0,
+    ) -> None:
+        if not callable(learner):
+            _checks.choice("learner, unless a function,", learner, ("auto", *guests.NAMES))
+        self._settings = {
+            "n_inputs": _checks.integer("n_inputs", n_inputs, 0, MAX_INPUTS),
+            "n_outputs": _checks.integer("n_outputs", n_outputs, 1, MAX_OUTPUTS),
+            "learner": learner,
+            "size": _checks.choice("size", size, recipe.SIZES),
+            "horizon": _checks.integer("horizon", horizon, 1, MAX_HORIZON),
+            "level": _checks.number("level", level, "(0, 1)"),
+            "delay": _checks.integer("delay", delay, 0, MAX_DELAY),
+            "feed_target": _checks.flag("feed_target", feed_target),
+            "loss": _checks.choice("loss", loss, LOSSES),
+            "seed": _checks.integer("seed", seed, 0),
+        }
+        _checks.integer("n_inputs times n_outputs", self.n_inputs * self.n_outputs, 0, MAX_PAIRS)
+        assemble = self._resolve_recipe()
+        predictor = assemble()
+        trailers = PartList([assemble()] if self.horizon + self.delay > 1 else [], like=predictor)
+        self._timeline = Timeline(predictor, trailers, self.horizon, self.delay, self.level)
+        super().__init__(ForecasterStream(self._timeline), self._settings)
+
+    def _resolve_recipe(self) -> functools.partial[Any]:
+        """Settle on a recipe, unless a saved one is in place, and return what builds from it."""
+        shape, feeds, labels = (
+            (self.n_inputs, self.n_outputs),
+            self.feed_target,
+            self.loss != "squared",
+        )
+        if self.learner == "auto":
+            self._recipe = self._recipe or recipe.choose(*shape, self.size, feeds)
+            return functools.partial(
+                recipe.assemble, self._recipe, *shape, feeds, labels, self.seed
+            )
+        factory = self.learner if self._recipe is None else guests.Recorded(self._recipe)
+        if isinstance(factory, str):
+            factory = guests.named(factory, self.size, self.loss, self.seed)
+        guest = guests.invite(factory, *shape, feeds, self.loss)
+        self._recipe = guests.Recorded.of(guest).header
+        return functools.partial(guests.assemble, guest, self.n_inputs, feeds, labels)
+
+    def run(
+        self,
+        X: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        *,
+        learn: bool = True,
+        steps: int | None = None,
+        progress: bool = False,
+        intervals: bool = False,
+    ) -> Any:
+        """`step` through the rows in compiled code, and return the predictions in y's shape.
+
+        With `intervals`, return a `Forecast` that holds each row's interval too. A 1-D `X` is one
+        input column. `steps` gives the length when there is neither X nor y.
+        """
+        if not _checks.flag("intervals", intervals):
+            return super().run(X, y, learn=learn, steps=steps, progress=progress)
+        with self._lock:
+            batch = self._admit(X, y, steps)
+            out = np.empty((batch.n_rows, 3 * self.n_outputs))
+            self._run(batch, out, BOUNDS | STEP | (LEARN if learn else 0), progress)
+            return self._as_forecast(batch, out)
+
+    def forecast(self, steps: int | None = None, X: ArrayLike | None = None) -> Forecast:
+        """The next `steps` rows, by default `horizon` of them, with intervals. Changes nothing.
+
+        A model with inputs needs their values for those rows in `X`, with NaN where unknown.
+        Intervals are calibrated up to `horizon` steps ahead, and extrapolated beyond.
+        """
+        if X is None and self.n_inputs:
+            raise ValueError(
+                f"a model with inputs needs their future values: give X, with {self.n_inputs} "
+                "column(s) and a row for each step, and NaN to hold an input at its last value"
+            )
+        if steps is None and X is None:
+            steps = self.horizon
+        length = None if steps is None else _checks.integer("steps", steps, 0, MAX_STEPS)
+        batch = Batch(X, None, length, self.n_inputs, self.n_outputs)
+        _checks.integer("the number of rows in X", batch.n_rows, 0, MAX_STEPS)
+        out = np.empty((batch.n_rows, 3 * self.n_outputs))
+        with self._lock:
+            match_columns(self._columns, X, None, one_row=False)
+            rows = row_address(batch.inputs), 0, row_address(out)
+            if self._call(*self._memory.addresses, *rows, batch.n_rows, FORECAST):
+                self._diverge(self.n_rows - 1, np.empty(0))
+            return self._as_forecast(batch, out)
+
+    def _as_forecast(self, batch: Batch, out: Matrix) -> Forecast:
+        names = self._columns.get("targets")
+        return Forecast(*(batch.like_targets(part.copy(), names) for part in np.hsplit(out, 3)))
+
+    def report(self) -> Report:
+        """Counts of the faults met so far, and the scores of the predictions made."""
+        timeline, signals = self._timeline, self._timeline.predictor.signals
+        with self._lock:
+            faults = (signals.outliers, signals.shifts, signals.stuck)
+            counts = [
+                self.n_rows,
+                *self._memory[timeline.missing],
+                *(self._memory[f] for f in faults),
+            ]
+            rows, covered, squared, naive = self._memory[timeline.scores.totals].T.copy()
+        scores = np.array([squared, naive, covered]) / np.where(rows > 0, rows, np.nan)
+        return Report(
+            *map(int, counts), *(scores[:, 0].tolist() if self.n_outputs == 1 else scores)
+        )
+
+    def _objection(self, x: Matrix, y: Any) -> tuple[bool, int | None, str]:
+        for column in np.flatnonzero(np.isfinite(y) & ((y < 0) | (y > 1))):
+            return True, int(column), "cross-entropy needs targets from 0 to 1"
+        return True, None, "cross-entropy needs one-hot rows, or probabilities that sum to 1"
+
+    def _snapshot(self) -> tuple[Header, Arrays]:
+        header, arrays = super()._snapshot()
+        if callable(self.learner):
+            header["settings"]["learner"] = None
+        return {**header, "recipe": self._recipe}, arrays
+
+    @classmethod
+    def _from_header(cls, header: Header) -> Self:
+        settings = dict(header["settings"])
+        settings["learner"] = settings["learner"] or guests.Recorded(header["recipe"])
+        model = cls.__new__(cls)
+        model._recipe = header["recipe"]
+        Forecaster.__init__(model, **settings)
+        return model

@@ -1,0 +1,1 @@
+"""The compiled parts of `Forecaster`. docs/forecaster.md describes how they fit together."""

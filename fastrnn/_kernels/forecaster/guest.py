@@ -1,0 +1,53 @@
+"""One of the plain learners, in place of the committees."""
+
+import math
+from typing import Any
+
+from ..machine import Part, Tensor, constant, kernel, scratch
+from .scaler import clipped_ratio
+from .signals import Signals
+
+CHANGES = 2  # of each target, among the learner's inputs
+
+
+class Guest(Part):
+    """Shows a rule standardised rows, and has it predict the standardised change of each target."""
+
+    def __init__(self, rule: Any, initial: dict[Any, Any]) -> None:
+        """`initial` holds the values of the rule's state buffers."""
+        self.rule = rule
+        self.x = scratch(rule.n_inputs, registers=0)
+        self.y = scratch(rule.n_outputs, registers=0)
+        self.no_target = constant([math.nan] * rule.n_outputs, registers=0)
+        self._initial, self._cost = initial, rule._cost
+
+    def initialise(self, memory: Any) -> None:
+        for buffer, values in self._initial.items():
+            memory[buffer][...] = values
+
+    @kernel
+    def predict(self, signals: Signals, guesses: Tensor) -> None:
+        signals.summarise(self.x, CHANGES)
+        self.rule.predict(self.x)
+        for k in range(len(guesses)):
+            origin, size = (0.0, 1.0) if signals.labels else signals.expectation(k)
+            guesses[k] = signals.limit(k, origin + size * self.rule.prediction[k])
+
+    @kernel
+    def coast(self) -> None:
+        self.rule.advance(self.no_target, False)
+
+    @kernel
+    def update(self, signals: Signals, values: Tensor) -> bool:
+        """False if the rule has diverged."""
+        learn = False
+        for k in range(len(values)):
+            learn |= not math.isnan(values[k])
+            origin, size = signals.expectation(k)
+            if signals.labels:
+                self.y[k] = values[k]
+            elif math.isnan(values[k]):
+                self.y[k] = self.rule.prediction[k]  # no error, so the other targets still teach
+            else:
+                self.y[k] = clipped_ratio(values[k] - origin, size)
+        return bool(self.rule.advance(self.y if learn else self.no_target, learn))
