@@ -10,6 +10,7 @@ _HOMES = {
     "Elman": "._networks",
     "Forecast": "._forecaster",
     "Forecaster": "._forecaster",
+    "Fleet": "._fleet.fleet",
     "GRU": "._networks",
     "LSTM": "._networks",
     "OutputFeedback": "._networks",
@@ -31,6 +32,7 @@ __all__ = [
     "WOGD",
     "DivergenceError",
     "Elman",
+    "Fleet",
     "Forecast",
     "Forecaster",
     "OutputFeedback",
@@ -43,6 +45,7 @@ __all__ = [
 if TYPE_CHECKING:
     from . import datasets, plot, theory
     from ._checkpoint import load
+    from ._fleet.fleet import Fleet
     from ._forecaster import Forecast, Forecaster
     from ._learners.ekf import EKF
     from ._learners.ragd import RAGD

@@ -1,10 +1,10 @@
 """The contract that every model keeps: predict, step, run, reset and save."""
 
+import contextlib
 import functools
 import inspect
-import threading
-from collections.abc import Iterator
-from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from . import _checks
 from ._checkpoint import Arrays, Header, Saveable, decode, encode
 from ._kernels.machine import Entry, Memory, compile_entry, type_of
 from ._kernels.stream import ADVANCE, ALONE, CHECK, LEARN, PREDICT, STEP, Stream
+from ._locks import fork_safe_lock
 from ._rows import Batch, Columns, Matrix, as_row, match_columns
 from ._state import export_state, import_state
 
@@ -47,26 +48,36 @@ class Setting(Generic[T]):
         self._name = name
 
     def __get__(self, model: Any, owner: type | None = None) -> T:
-        value: T = self if model is None else model._settings[self._name]
-        return value
+        return cast(T, self if model is None else model._settings[self._name])
 
     def __set__(self, model: Any, value: Any) -> NoReturn:
         raise AttributeError(f"{self._name} is read-only: build a new model to change it")
 
 
-def chunks(n_rows: int, row_cost: int, progress: bool) -> Iterator[tuple[int, int]]:
-    """The start and length of each compiled call."""
-    size = max(1, _MULTIPLY_ADDS_PER_CALL // (row_cost + _ROW_OVERHEAD))
-    spans = ((start, min(size, n_rows - start)) for start in range(0, n_rows, size))
-    if not progress:
-        yield from spans
+def rows_per_call(row_cost: int) -> int:
+    return max(1, _MULTIPLY_ADDS_PER_CALL // (row_cost + _ROW_OVERHEAD))
+
+
+@contextlib.contextmanager
+def progress_bar(n_rows: int, shown: bool) -> Iterator[Callable[[int], Any]]:
+    """Gives the function to call with each number of rows done."""
+    if not shown:
+        yield lambda rows: None
         return
     from tqdm.auto import tqdm
 
     with tqdm(total=n_rows, unit=" rows", unit_scale=True) as bar:
-        for start, length in spans:
+        yield bar.update
+
+
+def chunks(n_rows: int, row_cost: int, progress: bool) -> Iterator[tuple[int, int]]:
+    """The start and length of each compiled call."""
+    size = rows_per_call(row_cost)
+    with progress_bar(n_rows, progress) as advance:
+        for start in range(0, n_rows, size):
+            length = min(size, n_rows - start)
             yield start, length
-            bar.update(length)
+            advance(length)
 
 
 def row_address(matrix: Matrix | None, row: int = 0) -> int:
@@ -84,7 +95,7 @@ class Model(Saveable):
         self._n_outputs: int = stream.model.n_outputs
         self._memory = Memory(stream)
         self._columns: Columns = {}
-        self._lock = threading.RLock()
+        self._lock = fork_safe_lock()
 
         # A single row passes through these buffers, whose addresses are looked up only once.
         rows = [np.zeros((1, n)) for n in (self._n_inputs, self._n_outputs, self._n_outputs)]
@@ -175,13 +186,15 @@ class Model(Saveable):
 
     def _admit(self, X: Any, y: Any, steps: int | None) -> Batch:
         """Check the arguments of a run, and only then record their column names."""
-        batch, columns = self._checked(X, y, steps, self._columns)
-        self._columns = columns
+        lengths = {} if steps is None else {"steps": _checks.integer("steps", steps, 0)}
+        batch, self._columns = self._checked(X, y, lengths, self._columns)
         return batch
 
-    def _checked(self, X: Any, y: Any, steps: int | None, known: Columns) -> tuple[Batch, Columns]:
-        length = None if steps is None else _checks.integer("steps", steps, 0)
-        batch = Batch(X, y, length, self._n_inputs, self._n_outputs)
+    def _checked(
+        self, X: Any, y: Any, lengths: dict[str, int], known: Columns
+    ) -> tuple[Batch, Columns]:
+        """The rows, if the model accepts them and there are as many as each of `lengths` says."""
+        batch = Batch(X, y, lengths, self._n_inputs, self._n_outputs)
         columns = match_columns(known, X, y, one_row=False)
         addresses = row_address(batch.inputs), row_address(batch.targets)
         result = self._call(*self._memory.addresses, *addresses, 0, batch.n_rows, CHECK)
@@ -214,6 +227,7 @@ class Model(Saveable):
         )
 
     def _diverge(self, row: int, predictions: Any) -> NoReturn:
+        self._memory.scratch[...] = 0  # NaN may have reached the padding
         message = f"{type(self).__name__} diverged at row {row}: {self._remedy}"
         raise DivergenceError(message, row, predictions)
 

@@ -85,11 +85,13 @@ def match_columns(known: Columns, x: Any, y: Any, *, one_row: bool) -> Columns:
 class Batch:
     """The checked arguments of a `run`: `inputs`, `targets` (or None) and their number of rows."""
 
-    def __init__(self, X: Any, y: Any, steps: int | None, n_inputs: int, n_outputs: int) -> None:
+    def __init__(
+        self, X: Any, y: Any, expected: dict[str, int], n_inputs: int, n_outputs: int
+    ) -> None:
         if X is None and n_inputs:
             raise ValueError(f"X is required: the model has {n_inputs} input(s)")
         self._X, self._y = X, y
-        lengths = {} if steps is None else {"steps": steps}
+        lengths = dict(expected)
         self.targets, self._ndim = None, 1 if n_outputs == 1 else 2
         if X is not None:
             self.inputs, _ = as_matrix("X", X, n_inputs)

@@ -10,7 +10,7 @@ from .machine import Part, Tensor, inline, sequence
 class History(Part):
     """The last `depth` matrices of a sequence; those before its start are zero."""
 
-    def __init__(self, depth: int, shape: tuple[int, int], dtype: Any, **layout: Any) -> None:
+    def __init__(self, depth: int, shape: tuple[int, ...], dtype: Any, **layout: Any) -> None:
         depth = max(depth, 1)
         self.ring = sequence((depth, *shape), dtype, **layout)
         self.newest = sequence((), np.int64, below=depth)

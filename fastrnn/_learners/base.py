@@ -98,11 +98,11 @@ class Learner(Model):
 
     def _objection(self, x: Matrix, y: Any) -> tuple[bool, int | None, str]:
         largest = self._rule.largest
-        for column in np.flatnonzero(~(np.abs(x) <= largest)):
+        for column in np.flatnonzero(~(np.abs(x) <= largest)).tolist():
             return False, column, f"inputs must be finite in {self.dtype}; Forecaster fills gaps"
-        for column in np.flatnonzero(np.abs(y) > largest):
+        for column in np.flatnonzero(np.abs(y) > largest).tolist():
             return True, column, f"a target must be finite in {self.dtype}, or NaN if it is missing"
-        for column in np.flatnonzero((y < 0) | (y > 1)):
+        for column in np.flatnonzero((y < 0) | (y > 1)).tolist():
             return True, column, "cross-entropy needs targets from 0 to 1"
         return True, None, "cross-entropy needs one-hot rows, or probabilities that sum to 1"
 

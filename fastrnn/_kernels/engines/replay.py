@@ -28,7 +28,7 @@ from .base import Engine, Sizes
 
 def _panel_registers(sizes: Sizes) -> int:
     """The size class: how many vectors of units the recurrence holds in registers at once."""
-    needed = math.ceil(sizes.n_hidden * np.dtype(sizes.dtype).itemsize / vector_bytes())
+    needed: int = math.ceil(sizes.n_hidden * np.dtype(sizes.dtype).itemsize / vector_bytes())
     return math.ceil(needed / math.ceil(needed / 4))
 
 

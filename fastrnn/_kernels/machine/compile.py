@@ -62,7 +62,7 @@ class EntryCompiler(compiler.Compiler):
 
 @functools.cache
 def _lowered(function: Function, args: tuple[Any, ...]) -> Any:
-    flags = compiler.Flags()
+    flags: Any = compiler.Flags()
     options = {**OPTIONS, "nopython": True, "forceinline": _inlined[function]}
     cpu_target.options.parse_as_flags(flags, options)
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True

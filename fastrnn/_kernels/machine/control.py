@@ -54,3 +54,14 @@ def call_entry(typing: Any, entry: Any, args: Any) -> Any:
         return builder.call(pointer, cgutils.unpack_tuple(builder, values[1]))
 
     return types.int64(types.int64, types.UniTuple(types.int64, 8)), generate
+
+
+@intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    """Start to bring the line at this address into the second-level cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = builder.inttoptr(args[0], cgutils.voidptr_t)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(2), I32(1))
+
+    return types.none(types.int64), generate

@@ -1,4 +1,4 @@
-"""The compiled entry of a part: the only place where Python calls a kernel."""
+"""Compiled entries: the only places where Python calls a kernel."""
 
 import dataclasses
 import functools
@@ -9,6 +9,7 @@ from numba import njit, types
 
 from .cache import enable_cache, fingerprint
 from .compile import OPTIONS, EntryCompiler
+from .extend import Function
 from .parts import PartType, attach
 
 
@@ -21,6 +22,17 @@ class Entry:
 
     call: Callable[..., int]  # from Python; releases the GIL
     address: int  # for `call_entry` in compiled code
+    dispatcher: Any  # owns the machine code
+
+
+def _compile(function: Function, name: str, signature: tuple[Any, ...], cached: bool) -> Any:
+    function.__qualname__ = f"entry_{fingerprint(name)}"
+    options: dict[str, Any] = {**OPTIONS, "nogil": True, "pipeline_class": EntryCompiler}
+    dispatcher = njit(**options)(function)
+    if cached:
+        enable_cache(dispatcher)
+    dispatcher.compile(signature)
+    return dispatcher
 
 
 @functools.cache
@@ -31,17 +43,14 @@ def compile_entry(part_type: PartType) -> Entry:
     def entry(table: int, state: int, scratch: int, a: int, b: int, c: int, d: int, e: int) -> Any:
         return attach(name, table, state, scratch).main(a, b, c, d, e)
 
-    entry.__qualname__ = f"entry_{fingerprint(name)}"
-    options: dict[str, Any] = {**OPTIONS, "nogil": True, "pipeline_class": EntryCompiler}
-    dispatcher = njit(**options)(entry)
-    if part_type.is_cacheable:
-        enable_cache(dispatcher)
-    signature = (types.int64,) * 8
-    call = dispatcher.compile(signature)
-    compiled = dispatcher.overloads[signature]
+    dispatcher = _compile(entry, name, (types.int64,) * 8, part_type.is_cacheable)
+    (compiled,) = dispatcher.overloads.values()
     symbol = compiled.fndesc.llvm_cfunc_wrapper_name
-    _keep_alive.append(dispatcher)
-    return Entry(call, compiled.library.get_pointer_to_function(symbol))
+    return Entry(compiled.entry_point, compiled.library.get_pointer_to_function(symbol), dispatcher)
 
 
-_keep_alive: list[Any] = []
+@functools.cache
+def compile_function(function: Function, signature: tuple[Any, ...]) -> Function:
+    """Compile a function of this package that needs no part. It releases the GIL."""
+    dispatcher: Function = _compile(function, function.__name__, signature, cached=True)
+    return dispatcher

@@ -63,6 +63,7 @@ class Memory:
 
         self.block = aligned_zeros(sum(sizes))
         self._regions = np.split(self.block, np.cumsum(sizes[:-1]))
+        self.table: Array = self._regions[TABLE]
         self.state: Array = self._regions[STATE]
         self.scratch: Array = self._regions[SCRATCH]
         self.starts = (0, sizes[TABLE], sizes[TABLE] + sizes[STATE])
@@ -80,6 +81,14 @@ class Memory:
         """A writable view of the buffer, without padding and in its declared orientation."""
         array = self._kernel_view(buffer)
         return array.swapaxes(-1, -2) if buffer.transposed else array
+
+    def across(self, states: Array, buffer: Buffer) -> Array:
+        """The same view of a state buffer in each row of `states`, which are copies of `state`."""
+        own = self[buffer]
+        shape, strides = (len(states), *own.shape), (states.strides[0], *own.strides)
+        if not own.size or not len(states):
+            return np.empty(shape, own.dtype)
+        return np.ndarray(shape, own.dtype, states, self._offsets[buffer], strides)
 
     def saved(self) -> dict[str, Buffer]:
         """The buffers that make up the stream's state, by path."""

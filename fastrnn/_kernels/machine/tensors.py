@@ -16,6 +16,7 @@ from numba import extending, types
 from numba.core import cgutils, config
 from numba.core.datamodel import models
 from numba.core.imputils import RefType, iternext_impl
+from numba.core.types.common import SimpleIteratorType
 
 from .extend import I64, attribute, extend, intrinsic
 from .simd import LanesType, VectorType, as_vector, vector_bytes
@@ -54,8 +55,12 @@ def _unpack(builder: Any, tensor: TensorType, value: Any) -> tuple[Any, Axes]:
     return data, list(zip(numbers[::2], numbers[1::2], strict=True))
 
 
+def _is_tuple(index: Any) -> bool:
+    return isinstance(index, types.BaseTuple)
+
+
 def _indexed_type(tensor: TensorType, index: Any) -> Any:
-    indices = list(index) if isinstance(index, types.BaseTuple) else [index]
+    indices = list(index) if _is_tuple(index) else [index]
     kinds = (types.Integer, types.SliceType, LanesType)
     if len(indices) > tensor.ndim or not all(isinstance(each, kinds) for each in indices):
         return None
@@ -79,7 +84,7 @@ def _locate(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any,
     """The pointer and the remaining axes of `args[0][args[1]]`."""
     tensor, index = signature.args[:2]
     data, axes = _unpack(builder, tensor, args[0])
-    several = isinstance(index, types.BaseTuple)
+    several = _is_tuple(index)
     kinds = list(index) if several else [index]
     values = cgutils.unpack_tuple(builder, args[1], len(kinds)) if several else [args[1]]
     kept = []
@@ -193,7 +198,7 @@ def zeros(typing: Any, tensor: Any, lanes: Any) -> Any:
     return vector(tensor, lanes), lambda c, b, s, args: c.get_constant_null(vector)
 
 
-class _LanesRange(types.SimpleIteratorType):
+class _LanesRange(SimpleIteratorType):
     def __init__(self, count: int) -> None:
         super().__init__(f"LanesRange({count})", LanesType(count))
 
@@ -205,7 +210,7 @@ class _LanesRangeModel(models.StructModel):
         super().__init__(manager, lanes, members)
 
 
-def vectors(tensor: Tensor, registers: int = 1) -> Any:
+def vectors(tensor: Tensor, registers: Any = 1) -> Any:
     """Iterate over the `Lanes` that cover the last axis, a constant number of registers each."""
 
 

@@ -1,0 +1,1 @@
+"""Many independent streams, stepped together."""

@@ -1,0 +1,218 @@
+"""The public face of a fleet."""
+
+import copy
+import reprlib
+import warnings
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._checkpoint import Arrays, Header, Saveable, rebuild
+from .._kernels.fleet import FleetCall, compiled_visit
+from .._kernels.machine import aligned_zeros, type_of
+from .._kernels.stream import LEARN, PREDICT, STEP
+from .._locks import fork_safe_lock
+from .._model import Model, progress_bar, row_address, rows_per_call
+from .._rows import Matrix
+from .._state import export_streams, import_streams
+from .ids import Id, as_id, as_ids
+from .schedule import group_by_stream, share_out, usable_cores
+from .store import Indices, Store
+
+MAX_THREADS = 4096
+
+
+class Fleet(Saveable):
+    """One independent copy of `template` for each id, all stepped by compiled code.
+
+    Rows come in long format: each has an id, an integer or a string, and ids may be interleaved
+    in any way. A new id starts from the template's weights with a fresh sequence. Each stream gives
+    exactly what it would alone, whatever the number of `threads` (by default, one for each core).
+
+    A stream that diverges gives NaN from then on, warns once, and is listed in `failed`.
+
+    >>> import fastrnn as fr
+    >>> fleet = Fleet(fr.WOGD(fr.Elman(n_inputs=1), window=8))
+    >>> fleet.run(["a", "b", "a"], [0.1, 0.2, 0.3], [1.0, -1.0, 1.0]).shape
+    (3,)
+    >>> {name: fleet[name].n_rows for name in fleet}
+    {'a': 2, 'b': 1}
+    """
+
+    def __init__(self, template: Model, *, threads: int | None = None) -> None:
+        if not isinstance(template, Model):
+            raise ValueError(f"template must be a learner or a Forecaster, not {template!r}")
+        if threads is not None:
+            threads = _checks.integer("threads", threads, 1, MAX_THREADS)
+        self._threads = threads
+        self._template = copy.deepcopy(template)
+        self._template.reset_state()
+        self._store = Store(self._template._memory.state)
+        self._scratches: dict[int, Any] = {}  # by thread
+        self._lock = fork_safe_lock()
+
+    @property
+    def template(self) -> Any:
+        """A copy of the model that new ids start from."""
+        return copy.deepcopy(self._template)
+
+    @property
+    def threads(self) -> int | None:
+        return self._threads
+
+    @property
+    def failed(self) -> tuple[Id, ...]:
+        """The ids that have diverged. Delete or replace one to start it again."""
+        with self._lock:
+            slots, failed = self._store.slots, self._store.failed
+            return tuple(name for name in slots if failed[slots[name]]) if failed.any() else ()
+
+    def run(
+        self,
+        ids: Any,
+        X: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        *,
+        learn: bool = True,
+        progress: bool = False,
+    ) -> Any:
+        """Give each row to its id's stream, as `step` would, and return predictions in row order.
+
+        All rows are checked before the first is learned. After Ctrl-C each stream has learned the
+        first few of its rows, or none, and its `n_rows` says how many.
+        """
+        names, template = as_ids(ids), self._template
+        with self._lock:
+            batch, columns = template._checked(X, y, {"ids": len(names)}, template._columns)
+            template._columns = columns
+            slots = self._store.find_or_add(names)
+            out = np.full((len(names), template._n_outputs), np.nan)
+            mode = STEP | (LEARN if learn else 0)
+            self._visit(names, slots, (batch.inputs, batch.targets, out), mode, progress)
+        return batch.like_targets(out, columns.get("targets"))
+
+    def predict(self, ids: Any, X: ArrayLike | None = None) -> Any:
+        """What each id would predict for its next row. Changes nothing, and creates no id."""
+        names, template = as_ids(ids), self._template
+        with self._lock:
+            batch, columns = template._checked(X, None, {"ids": len(names)}, template._columns)
+            out = np.full((len(names), template._n_outputs), np.nan)
+            self._visit(names, self._store.find(names), (batch.inputs, None, out), PREDICT)
+        return batch.like_targets(out, columns.get("targets"))
+
+    def _visit(
+        self,
+        names: list[Id],
+        slots: Indices,
+        matrices: tuple[Matrix, Matrix | None, Matrix],
+        mode: int,
+        progress: bool = False,
+        length: int = 1,
+    ) -> None:
+        """Take each row of the inputs, targets and output, which is `length` rows of a stream."""
+        store, template, visit = self._store, self._template, compiled_visit()
+        memory, out = template._memory, matrices[-1]
+        call = FleetCall(
+            template._entry.address,
+            memory.addresses[0],
+            len(memory.state),
+            tuple(map(row_address, matrices)),
+            tuple(0 if rows is None else rows.shape[1] * rows.itemsize for rows in matrices),
+            length,
+            mode,
+        )
+        had_failed = store.failed[slots]
+        rows, ordered = group_by_stream(slots)
+        with progress_bar(len(slots), progress) as advance:
+
+            def work(thread: int, span: slice) -> None:
+                if thread not in self._scratches:
+                    self._scratches[thread] = aligned_zeros(len(memory.scratch))
+                scratch = self._scratches[thread]
+                visit(call, rows[span], ordered[span], store.addresses, store.failed, scratch)
+                advance(span.stop - span.start)
+
+            most_rows = rows_per_call(length * template._stream.model._cost)
+            share_out(ordered, work, self._threads or usable_cores(), most_rows)
+        if out.size:
+            self._warn([names[row] for row in np.flatnonzero(np.isnan(out[:, -1]) & ~had_failed)])
+
+    def _warn(self, diverged: list[Id]) -> None:
+        if diverged:
+            message = f"the streams {reprlib.repr(list(dict.fromkeys(diverged)))} diverged"
+            warnings.warn(f"{message}: {self._template._remedy}", RuntimeWarning, stacklevel=4)
+
+    def __len__(self) -> int:
+        return len(self._store.slots)
+
+    def __iter__(self) -> Iterator[Id]:
+        with self._lock:
+            return iter(list(self._store.slots))
+
+    def __contains__(self, stream: object) -> bool:
+        try:
+            return as_id(stream) in self._store.slots
+        except ValueError:
+            return False
+
+    def __getitem__(self, stream: Id) -> Any:
+        """A copy of this stream, as an ordinary model."""
+        with self._lock:
+            block = self._store.block(self._store.slots[as_id(stream)])
+            model = self.template
+            model._memory.state[...] = block
+        return model
+
+    def __setitem__(self, stream: Id, model: Model) -> None:
+        """Start or replace a stream with a copy of `model`, which has the template's settings."""
+        name, template = as_id(stream), self._template
+        if not (
+            isinstance(model, Model)
+            and type_of(model._stream) == type_of(template._stream)
+            and np.array_equal(model._memory.table, template._memory.table)
+        ):
+            raise ValueError(f"a stream of this fleet must be like {template!r}, not {model!r}")
+        with self._lock, model._lock:
+            columns = model._columns | template._columns
+            if columns != template._columns | model._columns:
+                raise ValueError(f"the model has columns {model._columns}, not {template._columns}")
+            (slot,) = self._store.find_or_add([name])
+            self._store.block(slot)[...] = model._memory.state
+            self._store.failed[slot] = model._memory[model._stream.has_diverged]
+            template._columns = columns
+
+    def __delitem__(self, stream: Id) -> None:
+        with self._lock:
+            self._store.remove(as_id(stream))
+
+    def _snapshot(self) -> tuple[Header, Arrays]:
+        with self._lock:
+            store, names = self._store, list(self._store.slots)
+            slots = store.find(names)
+            template, arrays = self._template._versioned_snapshot()
+            streams = export_streams(self._template._memory, store.pages, slots)
+            failed = store.failed[slots]
+        return {"template": template, "threads": self._threads, "ids": names}, {
+            "failed": failed,
+            **{f"template.{name}": array for name, array in arrays.items()},
+            **{f"streams.{name}": array for name, array in streams.items()},
+        }
+
+    @classmethod
+    def _restore(cls, header: Header, arrays: Arrays) -> Self:
+        template = rebuild(header["template"], _under("template.", arrays))
+        fleet = cls(template, threads=header["threads"])
+        slots = fleet._store.find_or_add(as_ids(header["ids"]))
+        import_streams(template._memory, fleet._store.pages, slots, _under("streams.", arrays))
+        fleet._store.failed[slots] = arrays["failed"]
+        return fleet
+
+    def __repr__(self) -> str:
+        return f"<Fleet of {len(self):,} streams, each a {self._template!r}>"
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}

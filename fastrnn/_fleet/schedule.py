@@ -1,0 +1,60 @@
+"""Shares a call's rows among threads. A stream's rows stay in order, on one thread."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from .store import Indices
+
+# Small tasks even out the threads' loads, and large ones cost less to hand out.
+_TASKS_PER_THREAD = 16
+_ROW_BITS = 32
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def group_by_stream(slots: Indices) -> tuple[Indices, Indices]:
+    """The rows in order of their slot, and those slots. Quicker than a stable argsort."""
+    keys = np.sort(slots << _ROW_BITS | np.arange(len(slots)))
+    return keys & (2**_ROW_BITS - 1), keys >> _ROW_BITS
+
+
+def share_out(
+    slots: Indices, work: Callable[[int, slice], None], n_threads: int, most_rows: int
+) -> None:
+    """Call `work(thread, span)` on spans of at most `most_rows` that cover the sorted `slots`.
+
+    On Ctrl-C, or an error, every thread stops after its current span.
+    """
+    n_threads = min(n_threads, 1 + _TASKS_PER_THREAD * len(slots) // most_rows)
+    size = len(slots) if n_threads == 1 else len(slots) // (n_threads * _TASKS_PER_THREAD)
+    starts = np.unique(np.searchsorted(slots, slots[:: max(size, 1)])).tolist()
+    tasks = iter(list(zip(starts, [*starts[1:], len(slots)], strict=False)))
+    stopping = threading.Event()
+
+    def take_tasks(thread: int) -> None:
+        for first, end in tasks:
+            for start in range(first, end, most_rows):
+                if stopping.is_set():
+                    return
+                work(thread, slice(start, min(start + most_rows, end)))
+
+    n_helpers = min(n_threads, len(starts)) - 1
+    if n_helpers <= 0:
+        return take_tasks(0)
+    # A pool that outlived the call would hang in a forked child.
+    with ThreadPoolExecutor(n_helpers) as pool:
+        try:
+            helpers = [pool.submit(take_tasks, 1 + thread) for thread in range(n_helpers)]
+            take_tasks(0)
+            for helper in helpers:
+                helper.result()
+        finally:
+            stopping.set()

@@ -1,0 +1,80 @@
+"""Where a fleet's streams live."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._kernels.machine import aligned_zeros
+from .._state import by_page
+from .ids import Id
+
+Indices = NDArray[np.int64]
+
+# A fleet grows by whole pages, so no stream is ever moved. Memory is taken as it is first used.
+_PAGE_BYTES = 2**25
+TEMPLATE = 0  # the slot that stands for every unknown id
+
+
+class Store:
+    """Equal blocks of state in numbered slots, and the id that each belongs to."""
+
+    def __init__(self, initial: NDArray[np.uint8]) -> None:
+        self.slots: dict[Id, int] = {}
+        self.pages: list[NDArray[np.uint8]] = []
+        self.addresses = np.empty(0, np.int64)
+        self.failed = np.empty(0, np.bool_)
+        self._initial = initial
+        self._per_page = max(1, _PAGE_BYTES // len(initial))
+        self._n_used = 0
+        self._freed: list[int] = []
+        self._take(1)
+
+    def block(self, slot: int) -> NDArray[Any]:
+        page, row = divmod(slot, self._per_page)
+        block: NDArray[Any] = self.pages[page][row]
+        return block
+
+    def find(self, ids: list[Id]) -> Indices:
+        """The slot of each id."""
+        return np.fromiter(map(self.slots.get, ids, itertools.repeat(TEMPLATE)), np.int64, len(ids))
+
+    def find_or_add(self, ids: list[Id]) -> Indices:
+        slots = self.find(ids)
+        unknown = slots == TEMPLATE
+        if not unknown.any():
+            return slots
+        new = dict.fromkeys(itertools.compress(ids, unknown.tolist()))
+        self.slots.update(zip(new, self._take(len(new)), strict=True))
+        return self.find(ids)
+
+    def remove(self, stream: Id) -> None:
+        self._freed.append(self.slots.pop(stream))
+
+    def _take(self, count: int) -> list[int]:
+        """That many unused slots, each holding the initial state."""
+        n_reused = min(count, len(self._freed))
+        end = self._n_used + count - n_reused
+        self._reserve(end)
+        slots = [self._freed.pop() for _ in range(n_reused)] + list(range(self._n_used, end))
+        self._n_used = end
+        for page, _, rows in by_page(self.pages, np.array(slots)):
+            page[rows] = self._initial
+        self.failed[slots] = False
+        return slots
+
+    def _reserve(self, n_slots: int) -> None:
+        size, missing = len(self._initial), n_slots - len(self.addresses)
+        if missing <= 0:
+            return
+        pages = [
+            aligned_zeros(self._per_page * size).reshape(self._per_page, size)
+            for _ in range(-(-missing // self._per_page))
+        ]
+        added = np.add.outer([page.ctypes.data for page in pages], np.arange(self._per_page) * size)
+        self.pages, self.addresses, self.failed = (
+            self.pages + pages,
+            np.concatenate([self.addresses, added.ravel()]),
+            np.concatenate([self.failed, np.zeros(added.size, np.bool_)]),
+        )
