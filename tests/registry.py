@@ -1,0 +1,73 @@
+"""The models that are held to the contract. A new model joins by adding a line."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+import pytest
+
+import fastrnn as fr
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    make: Callable  # takes `seed`
+    n_inputs: int
+    n_outputs: int = 1
+    labels: bool = False
+    raw: bool = False  # takes any reading, and never diverges
+
+    def rows(self, n_rows, seed=0):
+        """X and y, with some targets missing."""
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(n_rows, self.n_inputs))
+        y = np.sin(np.arange(n_rows)[:, None] / 3 + np.arange(self.n_outputs))
+        y += np.tanh(X.sum(axis=1, keepdims=True)) + rng.normal(0, 0.1, y.shape)
+        if self.labels:
+            y = 1.0 * (y > 0 if self.n_outputs == 1 else y == y.max(axis=1, keepdims=True))
+        y[rng.random(n_rows) < 0.1] = np.nan
+        return X, y[:, 0] if self.n_outputs == 1 else y
+
+
+def learner(kind, network, **settings):
+    def make(seed=0):
+        return kind(network, seed=seed, **settings)
+
+    labels = settings.get("loss") == "cross_entropy"
+    return Case(make, network.n_inputs, network.n_outputs, labels)
+
+
+ENTROPY = {"loss": "cross_entropy"}
+# Large steps in a small ball, so that every route of the projection is taken.
+PRESSED = {"window": 6, "burn_in": 2, "lr_recurrent": 0.5, "lr_input": 0.5, "max_norm": 0.4}
+
+CASES = {
+    "wogd-elman": learner(fr.WOGD, fr.Elman(3, 7), trace=5, **PRESSED),
+    "wogd-lstm": learner(
+        fr.WOGD, fr.LSTM(2, 3, 3), dtype="float32", window_readout="historic", **ENTROPY, **PRESSED
+    ),
+    "tbptt-gru": learner(fr.TBPTT, fr.GRU(1, 4, 2), depth=4),
+    "tbptt-feedback": learner(fr.TBPTT, fr.OutputFeedback(2, 5), optimizer="rmsprop"),
+    "ragd": learner(fr.RAGD, fr.OutputFeedback(2, 9, 2), trace=3),
+    "ragd-autonomous": learner(fr.RAGD, fr.OutputFeedback(0, 5, bias=True)),
+    "rtrl-elman": learner(fr.RTRL, fr.Elman(2, 3), normalizer=1.0, **ENTROPY),
+    "ekf-elman": learner(fr.EKF, fr.Elman(2, 3, 2)),
+    "ekf-feedback": learner(fr.EKF, fr.OutputFeedback(1, 4), decoupled=True),
+}
+
+
+def cases(keep=lambda case: True):
+    """Runs a test on each case that `keep` accepts."""
+    chosen = {name: case for name, case in CASES.items() if keep(case)}
+    return pytest.mark.parametrize("case", chosen.values(), ids=chosen)
+
+
+every_model = cases()
+every_learner = cases(lambda case: not case.raw)
+with_inputs = cases(lambda case: case.n_inputs)
+
+
+def snapshot(model):
+    """Everything that a model would save, in a form that == compares."""
+    header, arrays = model._snapshot()
+    return header, {name: array.tobytes() for name, array in arrays.items()}

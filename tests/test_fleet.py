@@ -1,0 +1,248 @@
+"""A fleet is many models run alone."""
+
+import copy
+import multiprocessing
+import pickle
+import threading
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastrnn as fr
+from fastrnn._fleet import store
+from tests.registry import CASES, every_model, snapshot
+
+WOGD = CASES["wogd-elman"]
+
+
+@pytest.fixture(autouse=True)
+def _small_pages(monkeypatch):
+    monkeypatch.setattr(store, "_PAGE_BYTES", 20_000)
+
+
+def some_ids(n_rows, n_ids=12):
+    """Integers and strings, first interleaved and then in long runs."""
+    numbers = np.random.default_rng(1).integers(n_ids, size=n_rows)
+    numbers[n_rows // 2 :].sort()
+    return [n // 2 if n % 2 else str(n // 2) for n in numbers.tolist()]
+
+
+def alone(template, ids, X, y):
+    predictions, models = np.empty(y.shape), {}
+    for name in dict.fromkeys(ids):
+        rows = [row for row, other in enumerate(ids) if other == name]
+        models[name] = copy.deepcopy(template)
+        models[name].reset_state()
+        predictions[rows] = models[name].run(X[rows], y[rows])
+    return predictions, models
+
+
+@every_model
+@pytest.mark.parametrize("threads", [1, 3])
+def test_each_stream_equals_its_model_alone(case, threads, tmp_path):
+    template = case.make()
+    template.run(*case.rows(20, seed=5))
+    ids, (X, y) = some_ids(3000), case.rows(3000)
+    expected, models = alone(template, ids, X, y)
+    fleet, pieces = fr.Fleet(template, threads=threads), []
+    template.run(X[:9], y[:9])
+    for rows in (np.s_[:0], np.s_[:1], np.s_[1:7], np.s_[7:100], np.s_[100:]):
+        pieces.append(fleet.run(ids[rows], X[rows], y[rows]))
+        fleet.save(tmp_path / "fleet")
+        fleet = pickle.loads(pickle.dumps(fr.load(tmp_path / "fleet")))
+    assert_array_equal(np.concatenate(pieces), expected)
+    assert list(fleet) == list(models)
+    assert all(snapshot(fleet[name]) == snapshot(models[name]) for name in models)
+    assert (fleet.threads, fleet.failed) == (threads, ())
+
+
+@every_model
+def test_predict_foretells_run_and_creates_no_id(case):
+    X, y = case.rows(60)
+    fleet = fr.Fleet(case.make())
+    fleet.run([1, 2] * 30, X, y)
+    before = snapshot(fleet)
+    guesses = fleet.predict([2, "new", 1, 2], X[[0, 1, 2, 0]])
+    assert snapshot(fleet) == before
+    assert_array_equal(guesses[3], guesses[0])
+    assert_array_equal(fleet.run([2, "new", 1], X[:3], y[:3]), guesses[:3])
+
+
+def test_learning_can_be_turned_off():
+    X, y = WOGD.rows(30)
+    fleet = fr.Fleet(WOGD.make())
+    assert_array_equal(fleet.run([1] * 30, X, y, learn=False), WOGD.make().run(X, y, learn=False))
+
+
+def test_ids_come_and_go():
+    X, y = WOGD.rows(40)
+    fleet = fr.Fleet(WOGD.make())
+    first = fleet.run(["a", "b"] * 20, X, y)
+    fleet["a"].run(X, y)
+    assert fleet["a"].n_rows == 20, "fleet[id] is a copy"
+    del fleet["a"]
+    assert ("a" in fleet, "b" in fleet, 1.5 in fleet, len(fleet)) == (False, True, False, 1)
+    for missing in (fleet.__getitem__, fleet.__delitem__):
+        with pytest.raises(KeyError, match="a"):
+            missing("a")
+    assert_array_equal(fleet.run(["a"] * 20, X[::2], y[::2]), first[::2])
+
+    model = WOGD.make(seed=9)
+    model.run(X, y)
+    fleet["b"] = fleet[np.int8(7)] = model
+    assert_array_equal(fleet.run([7] * 40, X, y), model.run(X, y))
+    assert fleet["b"].n_rows == 40
+    for unlike in (fr.WOGD(fr.Elman(3, 7)), CASES["ragd"].make(), "model"):
+        with pytest.raises(ValueError, match="must be like WOGD"):
+            fleet["c"] = unlike
+    assert list(fleet) == ["b", "a", 7]
+
+
+def test_deleted_streams_give_their_memory_to_new_ones():
+    fleet, X = fr.Fleet(WOGD.make()), np.zeros((50, 3))
+    fleet.run(range(50), X)
+    n_pages = len(fleet._store.pages)
+    for name in fleet:
+        del fleet[name]
+    fleet.run(range(50, 100), X)
+    assert len(fleet._store.pages) == n_pages > 1
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        tuple,
+        iter,
+        np.array,
+        pd.Series,
+        pd.Categorical,
+        pd.Index,
+        lambda ids: list(np.array(ids)),
+        lambda ids: np.array(ids, object),
+    ],
+)
+@pytest.mark.parametrize("ids", [[5, 2**40, 5, -1], ["a", "é", "a", ""]])
+def test_ids_may_come_in_any_container(form, ids):
+    X, y = WOGD.rows(4)
+    fleet = fr.Fleet(WOGD.make())
+    assert_array_equal(fleet.run(form(ids), X, y), alone(WOGD.make(), ids, X, y)[0])
+    assert [(type(name), name) for name in fleet] == [(type(ids[i]), ids[i]) for i in (0, 1, 3)]
+
+
+def test_bad_arguments_are_named_and_change_nothing():
+    X, y = WOGD.rows(3)
+    fleet = fr.Fleet(WOGD.make())
+    frame = pd.DataFrame(X, index=[7, 8, 9], columns=list("uvw"))
+    assert list(fleet.run([1, 2, 1], frame, y).index) == [7, 8, 9]
+    before = snapshot(fleet)
+    for ids, inputs, message in [
+        ([1, 2.0, 3], X, "not 2.0 at row 1"),
+        ([3, 4, None], X, "not None at row 2"),
+        ([True, 4, 5], X, "not True at row 0"),
+        (np.array([1, 2, 3], "datetime64[ns]"), X, "integers or strings"),
+        ("abc", X, "a sequence"),
+        ({3, 4, 5}, X, "a sequence"),
+        (np.ones((3, 1), int), X, "one axis"),
+        ([3, 4], X, "2 for ids and 3 for X"),
+        ([3, 4, 5], X * [[1], [np.nan], [1]], "row 1, column 0"),
+        ([3, 4, 5], frame[list("wvu")], "has columns"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            fleet.run(ids, inputs, y)
+        assert snapshot(fleet) == before
+    with pytest.raises(ValueError, match="template must be"):
+        fr.Fleet(fr.Elman(1))
+    with pytest.raises(ValueError, match="threads must be"):
+        fr.Fleet(WOGD.make(), threads=0)
+
+
+@pytest.mark.parametrize("name", ["wogd-elman", "ekf-elman", "tbptt-gru", "ragd"])
+def test_a_diverged_stream_harms_no_other(name):
+    case = CASES[name]
+    X, y = case.rows(90)
+    ids = ["a", "bad", "c"] * 30
+    expected, _ = alone(case.make(), ids, X, y)
+    y[31::3] = 1e308
+    fleet = fr.Fleet(case.make(), threads=1)
+    with pytest.warns(RuntimeWarning, match=r"\['bad'\] diverged") as caught:
+        guesses = fleet.run(ids, X, y)
+    assert [warning.filename for warning in caught] == [__file__]
+    healthy = np.array(ids) != "bad"
+    assert_array_equal(guesses[healthy], expected[healthy])
+    assert_array_equal(guesses[:31], expected[:31])
+    assert np.isnan(guesses[-2]).all()
+
+    fleet = copy.deepcopy(fleet)
+    assert fleet.failed == ("bad",)
+    with warnings.catch_warnings(action="error"):
+        assert np.isnan(fleet.run(["bad"], X[:1], y[:1])).all()
+        assert np.isnan(fleet.predict(["bad"], X[:1])).all()
+        del fleet["bad"]
+        assert_array_equal(fleet.run(["bad"], X[1:2], y[1:2]), expected[1:2])
+    assert fleet.failed == ()
+
+
+def test_concurrent_callers_lose_no_row():
+    X, y = WOGD.rows(600)
+    fleet, results = fr.Fleet(WOGD.make(), threads=2), {}
+
+    def feed(caller):
+        ids = np.arange(600) % 30 + 100 * caller
+        parts = np.split(np.arange(600), 6)
+        results[caller] = np.concatenate([fleet.run(ids[p], X[p], y[p]) for p in parts])
+
+    callers = [threading.Thread(target=feed, args=(caller,)) for caller in range(4)]
+    for thread in callers:
+        thread.start()
+    for thread in callers:
+        thread.join()
+    expected, _ = alone(WOGD.make(), [row % 30 for row in range(600)], X, y)
+    assert_array_equal([results[caller] for caller in range(4)], [expected] * 4)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_during_a_run_can_use_the_fleet():
+    ids, (X, y) = np.arange(20_000) % 10, WOGD.rows(20_000)
+    fleet, stop = fr.Fleet(WOGD.make(), threads=2), threading.Event()
+    fleet.run(ids, X, y)
+
+    def keep_running():
+        while not stop.wait(0.001):
+            fleet.run(ids, X, y)
+
+    def in_child():
+        fleet.run(ids, X, y)
+        assert {fleet[name].n_rows % 2000 for name in fleet} == {0}
+
+    busy = threading.Thread(target=keep_running)
+    busy.start()
+    children = [multiprocessing.get_context("fork").Process(target=in_child) for _ in range(3)]
+    for child in children:
+        stop.wait(0.01)
+        child.start()
+    stop.set()
+    busy.join()
+    for child in children:
+        child.join(60)
+        child.kill()
+    assert [child.exitcode for child in children] == [0, 0, 0]
+
+
+def test_an_interrupt_leaves_each_stream_with_a_prefix_of_its_rows(interrupt_when):
+    X, y = WOGD.rows(900_000)
+    fleet = fr.Fleet(WOGD.make(), threads=2)
+    with interrupt_when(lambda: 0 in fleet and fleet[0].n_rows), pytest.raises(KeyboardInterrupt):
+        fleet.run(np.arange(len(X)) % 3, X, y)
+    for name in fleet:
+        n_rows, twin = fleet[name].n_rows, WOGD.make()
+        assert n_rows < 300_000
+        twin.run(X[name::3][:n_rows], y[name::3][:n_rows])
+        assert snapshot(fleet[name]) == snapshot(twin)
+
+
+def test_a_small_wogd_stream_takes_under_20_kb():
+    assert len(fr.WOGD(fr.Elman(4, 16), window=32)._memory.state) <= 20_000
