@@ -39,6 +39,7 @@ class _ProjectedDescent(Part):
     ) -> None:
         self.weights, self.gradient = weights.rows(), gradient.rows()
         self.rate, self.window = rate, window
+        self.rounding = 64 * float(np.finfo(weights.dtype).eps)
         workspace = Workspace(weights)
         gates = range(weights.shape[0])
         self.balls = PartList([SpectralBall(weights, gate, radius, workspace) for gate in gates])
@@ -63,7 +64,9 @@ class _ProjectedDescent(Part):
         change = math.sqrt(squared_distance(self.gradient, self.old_gradient)) / self.window
         projected = moved / self.rate if self.rate else 0.0
         norm = math.sqrt(squared_norm(self.old_gradient)) / self.window
-        return projected * projected, change / moved if moved else math.nan, norm
+        # A projection can move a resting matrix by rounding, which says nothing of smoothness.
+        has_moved = moved > self.rounding * math.sqrt(squared_norm(self.weights))
+        return projected * projected, change / moved if has_moved else math.nan, norm
 
 
 class Wogd(Rule):
