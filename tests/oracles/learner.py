@@ -18,7 +18,7 @@ class Learner:
         if y is not None and np.isnan(y).any():
             y = None
         logits = self.advance(np.asarray(x, dtype=float), y)
-        guess = losses.prediction(self.loss, logits)
+        guess = self.guess = losses.prediction(self.loss, logits)
         record = {"row": len(self.records), "loss": np.nan}
         if y is not None:
             record["loss"] = losses.value(self.loss, logits, y)
