@@ -37,13 +37,14 @@ __all__ = [
     "Forecaster",
     "OutputFeedback",
     "datasets",
+    "jit",
     "load",
     "plot",
     "theory",
 ]
 
 if TYPE_CHECKING:
-    from . import datasets, plot, theory
+    from . import datasets, jit, plot, theory
     from ._checkpoint import load
     from ._fleet.fleet import Fleet
     from ._forecaster import Forecast, Forecaster

@@ -37,6 +37,13 @@ def learner(kind, network, **settings):
     return Case(make, network.n_inputs, network.n_outputs, labels)
 
 
+def forecaster(n_inputs, n_outputs=1, **settings):
+    def make(seed=0):
+        return fr.Forecaster(n_inputs, n_outputs, seed=seed, **settings)
+
+    return Case(make, n_inputs, n_outputs, settings.get("loss") == "cross_entropy", raw=True)
+
+
 ENTROPY = {"loss": "cross_entropy"}
 # Large steps in a small ball, so that every route of the projection is taken.
 PRESSED = {"window": 6, "burn_in": 2, "lr_recurrent": 0.5, "lr_input": 0.5, "max_norm": 0.4}
@@ -53,6 +60,10 @@ CASES = {
     "rtrl-elman": learner(fr.RTRL, fr.Elman(2, 3), normalizer=1.0, **ENTROPY),
     "ekf-elman": learner(fr.EKF, fr.Elman(2, 3, 2)),
     "ekf-feedback": learner(fr.EKF, fr.OutputFeedback(1, 4), decoupled=True),
+    "forecaster": forecaster(2, 2, horizon=3),
+    "forecaster-small": forecaster(0, size="small"),
+    "forecaster-labels": forecaster(2, 3, delay=2, feed_target=False, **ENTROPY),
+    "forecaster-ragd": forecaster(1, learner="ragd", horizon=2),
 }
 
 

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 
 import fastrnn as fr
 from fastrnn._fleet import store
-from tests.registry import CASES, every_model, snapshot
+from tests.registry import CASES, cases, every_model, snapshot
 
 WOGD = CASES["wogd-elman"]
 
@@ -69,6 +69,40 @@ def test_predict_foretells_run_and_creates_no_id(case):
     assert snapshot(fleet) == before
     assert_array_equal(guesses[3], guesses[0])
     assert_array_equal(fleet.run([2, "new", 1], X[:3], y[:3]), guesses[:3])
+
+
+@cases(lambda case: case.raw)
+def test_intervals_and_forecasts_equal_those_of_the_models_alone(case):
+    X, y = case.rows(400)
+    fleet, models = fr.Fleet(case.make(), threads=2), {name: case.make() for name in "abc"}
+    together = fleet.run(["a", "b"] * 200, X, y, intervals=True)
+    for name, rows in [("a", np.s_[::2]), ("b", np.s_[1::2])]:
+        assert part_of(together, rows) == models[name].run(X[rows], y[rows], intervals=True)
+    before, future = snapshot(fleet), X[:15].reshape(3, 5, case.n_inputs)
+    own, common = fleet.forecast(list("bca"), X=future), fleet.forecast(list("bca"), 5, future[0])
+    for i, name in enumerate("bca"):
+        assert part_of(own, i) == models[name].forecast(X=future[i])
+        assert part_of(common, i) == models[name].forecast(X=future[0])
+    assert fleet.forecast([], X=future[0]).mean.shape == (0, *own.mean.shape[1:])
+    assert snapshot(fleet) == before
+    with pytest.raises(ValueError, match="for 3 ids, not for 1"):
+        fleet.forecast(["a"], X=future)
+    with pytest.raises(ValueError, match="4 for steps and 5 for X"):
+        fleet.forecast(list("abc"), 4, future)
+
+
+def part_of(forecast, index):
+    return fr.Forecast(forecast.mean[index], forecast.lower[index], forecast.upper[index])
+
+
+def test_short_constant_and_missing_streams_get_answers():
+    fleet = fr.Fleet(CASES["forecaster-small"].make())
+    ids, y = ["short"] + ["constant", "missing"] * 50, [3.0] + [7.0, None] * 50
+    assert np.isfinite(fleet.run(ids, y=y)).all()
+    assert_array_equal(fleet.forecast(list(fleet), 2).mean, [[3, 3], [7, 7], [0, 0]])
+    assert fleet["missing"].report().missing_targets == 50
+    with pytest.raises(ValueError, match="needs a fleet of Forecasters"):
+        fr.Fleet(WOGD.make()).forecast([1])
 
 
 def test_learning_can_be_turned_off():

@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._checkpoint import Arrays, Header, Saveable, rebuild
+from .._forecaster import Forecast, Forecaster
 from .._kernels.fleet import FleetCall, compiled_visit
 from .._kernels.machine import aligned_zeros, type_of
-from .._kernels.stream import LEARN, PREDICT, STEP
+from .._kernels.stream import BOUNDS, FORECAST, LEARN, PREDICT, STEP
 from .._locks import fork_safe_lock
 from .._model import Model, progress_bar, row_address, rows_per_call
-from .._rows import Matrix
+from .._rows import Matrix, as_floats
 from .._state import export_streams, import_streams
 from .ids import Id, as_id, as_ids
 from .schedule import group_by_stream, share_out, usable_cores
@@ -78,20 +79,25 @@ class Fleet(Saveable):
         *,
         learn: bool = True,
         progress: bool = False,
+        intervals: bool = False,
     ) -> Any:
         """Give each row to its id's stream, as `step` would, and return predictions in row order.
 
         All rows are checked before the first is learned. After Ctrl-C each stream has learned the
-        first few of its rows, or none, and its `n_rows` says how many.
+        first few of its rows, or none, and its `n_rows` says how many. With `intervals`, a fleet of
+        forecasters returns a `Forecast`.
         """
         names, template = as_ids(ids), self._template
+        forecaster = self._forecaster("intervals") if _checks.flag("intervals", intervals) else None
+        mode = STEP | (LEARN if learn else 0) | (BOUNDS if intervals else 0)
         with self._lock:
             batch, columns = template._checked(X, y, {"ids": len(names)}, template._columns)
             template._columns = columns
+            out = np.full((len(names), template._n_outputs * (3 if intervals else 1)), np.nan)
             slots = self._store.find_or_add(names)
-            out = np.full((len(names), template._n_outputs), np.nan)
-            mode = STEP | (LEARN if learn else 0)
             self._visit(names, slots, (batch.inputs, batch.targets, out), mode, progress)
+        if forecaster:
+            return forecaster._as_forecast(batch, out)
         return batch.like_targets(out, columns.get("targets"))
 
     def predict(self, ids: Any, X: ArrayLike | None = None) -> Any:
@@ -102,6 +108,27 @@ class Fleet(Saveable):
             out = np.full((len(names), template._n_outputs), np.nan)
             self._visit(names, self._store.find(names), (batch.inputs, None, out), PREDICT)
         return batch.like_targets(out, columns.get("targets"))
+
+    def forecast(self, ids: Any, steps: int | None = None, X: ArrayLike | None = None) -> Forecast:
+        """`Forecaster.forecast` for each id, in arrays whose first axis follows `ids`.
+
+        `X` holds the future inputs, of shape (steps, n_inputs) if all share them, or else
+        (len(ids), steps, n_inputs). Changes nothing, and creates no id.
+        """
+        names, forecaster = as_ids(ids), self._forecaster("forecast")
+        inputs = future_inputs(forecaster, len(names), steps, X)
+        n_ids, length, n_inputs = inputs.shape
+        rows = inputs.reshape(n_ids, length * n_inputs)
+        out = np.full((n_ids, length * 3 * forecaster.n_outputs), np.nan)
+        with self._lock:
+            self._visit(names, self._store.find(names), (rows, None, out), FORECAST, length=length)
+        parts = np.moveaxis(out.reshape(n_ids, length, 3, forecaster.n_outputs), 2, 0)
+        return Forecast(*np.ascontiguousarray(parts[..., 0] if parts.shape[3] == 1 else parts))
+
+    def _forecaster(self, wish: str) -> Forecaster:
+        if not isinstance(self._template, Forecaster):
+            raise ValueError(f"{wish} needs a fleet of Forecasters, not of {self._template!r}")
+        return self._template
 
     def _visit(
         self,
@@ -212,6 +239,17 @@ class Fleet(Saveable):
 
     def __repr__(self) -> str:
         return f"<Fleet of {len(self):,} streams, each a {self._template!r}>"
+
+
+def future_inputs(forecaster: Forecaster, n_ids: int, steps: int | None, X: Any) -> Matrix:
+    """The checked inputs of a fleet's forecast, of shape (n_ids, steps, n_inputs)."""
+    given = None if X is None else as_floats("X", X)
+    if given is None or given.ndim != 3:
+        return np.tile(forecaster._future(steps, X).inputs, (n_ids, 1, 1))
+    if len(given) != n_ids:
+        raise ValueError(f"X has future inputs for {len(given)} ids, not for {n_ids}")
+    forecaster._future(steps, np.zeros(given.shape[1:]))
+    return given
 
 
 def _under(prefix: str, arrays: Arrays) -> Arrays:

@@ -140,6 +140,16 @@ class Forecaster(Model):
         A model with inputs needs their values for those rows in `X`, with NaN where unknown.
         Intervals are calibrated up to `horizon` steps ahead, and extrapolated beyond.
         """
+        with self._lock:
+            batch = self._future(steps, X)
+            out = np.empty((batch.n_rows, 3 * self.n_outputs))
+            rows = row_address(batch.inputs), 0, row_address(out)
+            if self._call(*self._memory.addresses, *rows, batch.n_rows, FORECAST):
+                self._diverge(self.n_rows - 1, np.empty(0))
+            return self._as_forecast(batch, out)
+
+    def _future(self, steps: int | None, X: Any) -> Batch:
+        """The checked arguments of a forecast."""
         if X is None and self.n_inputs:
             raise ValueError(
                 f"a model with inputs needs their future values: give X, with {self.n_inputs} "
@@ -147,16 +157,11 @@ class Forecaster(Model):
             )
         if steps is None and X is None:
             steps = self.horizon
-        length = None if steps is None else _checks.integer("steps", steps, 0, MAX_STEPS)
-        batch = Batch(X, None, length, self.n_inputs, self.n_outputs)
+        lengths = {} if steps is None else {"steps": _checks.integer("steps", steps, 0, MAX_STEPS)}
+        batch = Batch(X, None, lengths, self.n_inputs, self.n_outputs)
         _checks.integer("the number of rows in X", batch.n_rows, 0, MAX_STEPS)
-        out = np.empty((batch.n_rows, 3 * self.n_outputs))
-        with self._lock:
-            match_columns(self._columns, X, None, one_row=False)
-            rows = row_address(batch.inputs), 0, row_address(out)
-            if self._call(*self._memory.addresses, *rows, batch.n_rows, FORECAST):
-                self._diverge(self.n_rows - 1, np.empty(0))
-            return self._as_forecast(batch, out)
+        match_columns(self._columns, X, None, one_row=False)
+        return batch
 
     def _as_forecast(self, batch: Batch, out: Matrix) -> Forecast:
         names = self._columns.get("targets")
