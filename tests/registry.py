@@ -1,6 +1,7 @@
 """The models that are held to the contract. A new model joins by adding a line."""
 
 import dataclasses
+import json
 from collections.abc import Callable
 
 import numpy as np
@@ -81,4 +82,4 @@ with_inputs = cases(lambda case: case.n_inputs)
 def snapshot(model):
     """Everything that a model would save, in a form that == compares."""
     header, arrays = model._snapshot()
-    return header, {name: array.tobytes() for name, array in arrays.items()}
+    return json.dumps(header), {name: array.tobytes() for name, array in arrays.items()}
