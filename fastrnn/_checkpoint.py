@@ -68,7 +68,7 @@ def decode(setting: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _replacing(path: PathLike) -> Iterator[BinaryIO]:
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` only once it is whole and on disk."""
     target = Path(path).resolve()
     temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
@@ -89,7 +89,7 @@ def _replacing(path: PathLike) -> Iterator[BinaryIO]:
 
 def write(path: PathLike, header: Header, arrays: Arrays) -> None:
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    with _replacing(path) as file:
+    with replacing(path) as file:
         np.savez(file, allow_pickle=False, header=text, **arrays)
 
 

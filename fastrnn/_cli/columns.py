@@ -1,0 +1,147 @@
+"""Which column is what."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+
+from click import ClickException
+
+from .messages import listed, quoted, say
+from .options import Options
+from .reading.layout import Kind, Layout, folded
+
+_COUNTER_NAME = re.compile(r"#|i|n|t|n[or]\.?|idx?|index|instant|row|sample|step|unnamed: 0")
+# More than the hours of a day, which also count up for a while.
+_ROWS_TO_SHOW_A_COUNTER = 25
+
+
+@dataclasses.dataclass(frozen=True)
+class Roles:
+    """Columns by name, as a state keeps them. `table` names them all, used or not.
+
+    `labels` are copied to the output: the `time` columns, or without those any that hold dates.
+    """
+
+    targets: list[str]
+    inputs: list[str]
+    time: list[str]
+    id: list[str]
+    labels: list[str]
+    table: list[str]
+
+
+def position(name: str, names: Sequence[str]) -> int:
+    """Where a column is. Letter case and spacing count only where they tell two columns apart."""
+    found = [j for j, other in enumerate(names) if other == name]
+    found = found or [j for j, other in enumerate(names) if folded(other) == folded(name)]
+    if not found:
+        raise ClickException(f"there is no column {quoted(name)}; there are {listed(names)}")
+    if len(found) > 1:
+        numbers = " and ".join(str(j + 1) for j in found)
+        raise ClickException(f"columns {numbers} are both named {quoted(name)}: rename one")
+    return found[0]
+
+
+def _resolve(given: Sequence[str], names: list[str]) -> list[str]:
+    """The columns' own names, from the names or numbers that the user gave."""
+
+    def own_name(name: str) -> str:
+        is_number = name.isdecimal() and name not in names and 0 < int(name) <= len(names)
+        return names[int(name) - 1 if is_number else position(name, names)]
+
+    return list(dict.fromkeys(map(own_name, given)))
+
+
+def _is_counter(layout: Layout, j: int) -> bool:
+    cells, name = layout.sample[j], layout.names[j]
+    if not all(re.fullmatch(r"[0-9]{1,18}(\.0)?", cell) for cell in cells):
+        return False
+    counts = [int(cell.removesuffix(".0")) for cell in cells]
+    is_unnamed = layout.header is not None and not "".join(layout.header.cells[j : j + 1])
+    has_the_name = is_unnamed or bool(_COUNTER_NAME.fullmatch(folded(name)))
+    is_believable = has_the_name or len(counts) >= _ROWS_TO_SHOW_A_COUNTER
+    return is_believable and counts == list(range(counts[0], counts[0] + len(counts)))
+
+
+def choose_roles(layout: Layout, options: Options, may_grow: bool) -> Roles:
+    """The roles for a new model. If the sample `may_grow`, a column of NA counts as numeric."""
+    names = layout.names
+    given = options.targets, options.inputs, options.time, [options.id] if options.id else []
+    targets, inputs, time, ids = (_resolve(role, names) for role in given)
+    free = [j for j, name in enumerate(names) if name not in {*targets, *inputs, *time, *ids}]
+    numeric_kinds = (Kind.NUMBER, Kind.MISSING) if may_grow else (Kind.NUMBER,)
+    numeric = [j for j in free if layout.kinds[j] in numeric_kinds]
+    if not targets:
+        blank = [j for j in free if layout.kinds[j] in (Kind.MISSING, Kind.EMPTY)]
+        if not numeric and not blank:
+            found = ", ".join(f"{quoted(names[j])} holds {layout.kinds[j]}" for j in free[-10:])
+            raise ClickException(f"no column of numbers is left to predict{found and ': '}{found}")
+        targets = [names[(numeric or blank).pop()]]
+    if options.all_inputs:
+        inputs += [names[j] for j in numeric if not _is_counter(layout, j)]
+    dates = [names[j] for j in free if layout.kinds[j] is Kind.DATE and names.count(names[j]) == 1]
+    labels = time or [name for name in dates if name not in targets][:2]
+    return _checked(Roles(targets, inputs, time, ids, labels, names))
+
+
+def undecided(layout: Layout, roles: Roles, options: Options) -> list[str]:
+    """The columns, empty so far, that would change `roles` if they turned out to hold numbers."""
+    used = {*roles.targets, *roles.inputs, *roles.time, *roles.id}
+    after_target = len(layout.names) if options.targets else layout.names.index(roles.targets[0])
+    pairs = list(zip(layout.names, layout.kinds, strict=True))
+    rivals = pairs if options.all_inputs else pairs[after_target:]
+    return [name for name, kind in rivals if kind is Kind.EMPTY and name not in used]
+
+
+def match_roles(saved: Roles, names: list[str], options: Options) -> Roles:
+    """The roles of a resumed model among these columns. Options may repeat but not change them."""
+
+    def matched(option: str, given: Sequence[str], known: list[str]) -> list[str]:
+        try:
+            found = [names[position(name, names)] for name in known]
+        except ClickException as error:
+            raise ClickException(f"{options.state} uses {listed(known)}, but {error}") from None
+        asked = set(_resolve(given, names))
+        is_partial = option == "--input" and options.all_inputs and asked <= set(found)
+        if given and asked != set(found) and not is_partial:
+            raise ClickException(
+                f"{options.state} was made with {option} {listed(known) or 'not given'}: "
+                f"leave {option} out, or start another state"
+            )
+        return found
+
+    time = _resolve(options.time, names) or matched("--time", (), saved.time)
+    present = {folded(name): name for name in names if names.count(name) == 1}
+    labels = time or [present[folded(name)] for name in saved.labels if folded(name) in present]
+    targets = matched("--target", options.targets, saved.targets)
+    inputs = matched("--input", options.inputs, saved.inputs)
+    ids = matched("--id", [options.id] if options.id else [], saved.id)
+    return _checked(Roles(targets, inputs, time, ids, labels, names))
+
+
+def _checked(roles: Roles) -> Roles:
+    for name in *roles.targets, *roles.inputs, *roles.time, *roles.id:
+        position(name, roles.table)
+    others = {"an input": roles.inputs, "the time": roles.time, "the id": roles.id}
+    for role, names in others.items():
+        for name in set(names) & set(roles.targets):
+            raise ClickException(f"{quoted(name)} cannot be both a target and {role}")
+    return roles
+
+
+def announce(roles: Roles, layout: Layout) -> None:
+    """Say which columns are used, and why the others are not."""
+    say(f"Target: {listed(roles.targets)}")
+    say(f"Inputs: {listed(roles.inputs) or 'none'}, besides the target's own past")
+    for role, names in ("Time", roles.time), ("Id", roles.id):
+        if names:
+            say(f"{role}: {listed(names)}")
+    used = {*roles.targets, *roles.inputs, *roles.time, *roles.id}
+    left_out: dict[str, list[str]] = {}
+    for j, name in enumerate(layout.names):
+        if name not in used:
+            reason = "a row counter" if _is_counter(layout, j) else layout.kinds[j]
+            left_out.setdefault(reason, []).append(name)
+    for reason, names in left_out.items():
+        advice = "; --input or --all-inputs would use them" if reason is Kind.NUMBER else ""
+        say(f"Left out: {listed(names)} ({reason}{advice})")

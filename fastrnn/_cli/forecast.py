@@ -1,0 +1,55 @@
+"""The rows past the end of the data."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from .._forecaster import Forecast
+from .clocks import ONLY_STREAM
+from .columns import Roles
+from .messages import listed, warn
+from .reading.dates import format_dates
+from .state import State
+from .writing import as_numbers, format_rows
+
+_ROWS_AT_ONCE = 100_000
+
+
+def forecasts(state: State, roles: Roles, n_steps: int) -> Iterator[tuple[list[str], Forecast]]:
+    """The streams in groups, with their forecasts by stream, step and target."""
+    if roles.inputs:
+        warn(
+            f"a forecast needs the future values of the inputs {listed(roles.inputs)}. They are "
+            "held at their last values, which the intervals do not allow for. To give them, "
+            "add rows with an empty target instead of --forecast"
+        )
+    names = list(state.model) if roles.id else [ONLY_STREAM]
+    size = max(_ROWS_AT_ONCE // n_steps, 1)
+    unknown = np.full((n_steps, len(roles.inputs)), np.nan)
+    for start in range(0, len(names), size):
+        group = names[start : start + size]
+        ahead = state.model.forecast(*([group] if roles.id else []), X=unknown)
+        parts = ahead.mean, ahead.lower, ahead.upper
+        yield group, Forecast(*(part.reshape(len(group), n_steps, -1) for part in parts))
+
+
+def _stamps(state: State, name: str, n_steps: int) -> list[str]:
+    clock = state.clocks.get(name)
+    times = clock.upcoming(n_steps, state.is_dated) if clock else None
+    if times is None or (state.is_dated and not state.time_format):
+        return [""] * n_steps
+    if state.time_format:
+        return format_dates(times, state.time_format)
+    return list(as_numbers(np.array([float(f"{time:.15g}") for time in times])).to_pylist())
+
+
+def format_forecast(state: State, roles: Roles, names: list[str], ahead: Forecast) -> bytes:
+    """Like any other rows, but with no target, and with a time stamp only if it can be told."""
+    n_steps, n_labels = ahead.mean.shape[1], len(roles.labels)
+    labels = [[name for name in names for _ in range(n_steps)]] if roles.id else []
+    stamps = [stamp for name in names for stamp in _stamps(state, name, n_steps)]
+    cells = [(stamp.split(" ", n_labels - 1) + [""] * n_labels)[:n_labels] for stamp in stamps]
+    labels += map(list, zip(*cells, strict=True))
+    unknown = np.full((len(stamps), len(roles.targets)), np.nan)
+    return format_rows([pa.array(cells, pa.string()) for cells in labels], unknown, ahead)

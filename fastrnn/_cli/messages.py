@@ -1,0 +1,44 @@
+"""What the commands tell their user, on standard error."""
+
+import sys
+from collections.abc import Sequence
+
+from click import ClickException
+from tqdm import tqdm
+
+_MOST_LISTED = 30
+_MOST_QUOTED = 60
+
+
+class BadRow(ClickException):
+    """A row that cannot be read. The rows before it can."""
+
+    def __init__(self, line: int, cause: str, column: str | None = None) -> None:
+        super().__init__(f"{place(line, column)}: {cause}")
+        self.line = line
+
+
+def place(line: int, column: str | None) -> str:
+    return f"line {line}" if column is None else f"line {line}, column {quoted(column)}"
+
+
+def quoted(text: str) -> str:
+    """Text from a file, made short and safe to show on a terminal."""
+    return repr(text if len(text) <= _MOST_QUOTED else f"{text[:_MOST_QUOTED]}...")
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = ", ".join(map(quoted, names[:_MOST_LISTED]))
+    return shown if len(names) <= _MOST_LISTED else f"{shown} and {len(names) - _MOST_LISTED} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def say(text: str) -> None:
+    tqdm.write(text, sys.stderr, nolock=True)  # above any progress bar
+
+
+def warn(text: str) -> None:
+    say(f"Warning: {text}")

@@ -1,0 +1,39 @@
+"""The file that --plot names."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from click import ClickException
+
+from .._checkpoint import replacing
+from .._extras import needs
+from .destination import check_writable
+from .messages import say
+
+
+def _format(path: str) -> str:
+    return Path(path).suffix.removeprefix(".").lower() or "png"
+
+
+def check_picture(path: str) -> None:
+    """Find out before the work whether its picture can be saved."""
+    with needs("plot"):
+        from matplotlib.backend_bases import FigureCanvasBase
+
+    check_writable("--plot", path)
+    if _format(path) not in FigureCanvasBase.get_supported_filetypes():
+        raise ClickException(f"--plot {path}: end the name with such as .png, .svg or .pdf")
+
+
+@contextlib.contextmanager
+def picture(path: str, n_panels: int) -> Iterator[list[Any]]:
+    """Axes one above another, which are then saved. No window opens."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 1.2 + 2.6 * n_panels), layout="constrained")
+    yield list(figure.subplots(n_panels, squeeze=False)[:, 0])
+    with replacing(path) as file:
+        figure.savefig(file, format=_format(path), dpi=130)
+    say(f"Saved {path}")

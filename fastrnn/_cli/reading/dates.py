@@ -1,0 +1,141 @@
+"""Time stamps as seconds since 1970, and back. Those that name no zone count as UTC."""
+
+import contextlib
+import itertools
+import math
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._rows import Matrix
+from ..messages import quoted
+from .cells import Column
+
+_ISO = "%Y-%m-%d"
+# The patterns in each group are rivals: one date may fit both.
+_DATES = [
+    (_ISO,),
+    *((f"%d{s}%m{s}{year}", f"%m{s}%d{s}{year}") for s in "/-" for year in ("%Y", "%y")),
+    *((date,) for date in ("%d.%m.%Y", "%d.%m.%y", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%b %Y")),
+    *((date,) for date in ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y")),
+    *((date,) for date in ("%B %d, %Y", "%B %Y", "")),
+]
+_CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%H.%M.%S", "%I:%M:%S %p", "%I:%M %p", "%H"]
+_TIMES = [
+    "",
+    *(f"{joint}{clock}" for joint in (" ", "T") for clock in _CLOCKS),
+    *(f"{joint}{clock}%z" for joint in (" ", "T") for clock in _CLOCKS[:3]),
+    " %H:%M:%S %z",
+]
+
+
+def _seconds(moment: datetime) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _parse(cell: str, pattern: str) -> float:
+    try:
+        return _seconds(datetime.strptime(cell, pattern.strip()))
+    except ValueError:
+        return math.nan
+
+
+def _parse_all(cells: pa.Array, pattern: str) -> Matrix:
+    """What Arrow can read, with NaN for the rest."""
+    if pattern.startswith(_ISO):
+        with contextlib.suppress(pa.ArrowInvalid):
+            stamps = cells.cast(pa.timestamp("ns", "UTC" if "%z" in pattern else None))
+            microseconds: Matrix = stamps.cast(pa.int64()).to_numpy() // 1000
+            return microseconds / 1e6
+    if "%f" in pattern:
+        return np.full(len(cells), np.nan)
+    stamps = pc.strptime(cells, pattern.strip(), "s", error_is_null=True)
+    return np.array(stamps.cast(pa.int64()).to_numpy(zero_copy_only=False), np.float64)
+
+
+def format_dates(seconds: Matrix, pattern: str) -> list[str]:
+    stamps = (np.round(seconds * 1e6).astype("datetime64[us]")).tolist()
+    if not all(isinstance(stamp, datetime) for stamp in stamps):  # beyond the year 9999
+        return [""] * len(stamps)
+    return [stamp.replace(tzinfo=UTC).strftime(pattern).strip() for stamp in stamps]
+
+
+class Dates:
+    """Reads one column, block by block, in the `given` pattern or else in that of its first cell.
+
+    01/02/2024 fits two patterns. Both stay in the running for as long as they agree. Once they do
+    not, some date in the same block must rule one out, or the pattern must be `remembered` from an
+    earlier run.
+    """
+
+    def __init__(self, given: str | None, remembered: str | None) -> None:
+        self._dates = [given] if given else []
+        self._times = [""] if given else list(_TIMES)  # the one that fitted last comes first
+        self._given, self._remembered = given, remembered
+        self._is_started = False
+
+    @property
+    def pattern(self) -> str:
+        return self._dates[0] + self._times[0]
+
+    @property
+    def is_settled(self) -> bool:
+        return len(self._dates) == 1
+
+    def read(self, column: Column) -> Matrix:
+        if not self._is_started:
+            self._start(column)
+        readings = {date: self._read_as(date, column) for date in self._dates}
+        n_rows = max(map(len, readings.values()))
+        self._dates = [date for date in self._dates if len(readings[date]) == n_rows]
+        if n_rows < len(column.cells):
+            raise column.fault(n_rows, self._misfit(column.text(n_rows), self._dates[0]))
+        differences = np.flatnonzero(readings[self._dates[0]] != readings[self._dates[-1]])
+        if len(differences):
+            row, options = int(differences[0]), [date + self._times[0] for date in self._dates]
+            raise column.fault(
+                row,
+                f"{quoted(column.text(row))} may have the day or the month first. "
+                f"Give --time-format {' or --time-format '.join(map(repr, options))}",
+            )
+        return readings[self._dates[0]]
+
+    def _start(self, column: Column) -> None:
+        cell, known = column.text(0), self._remembered
+        if known and not self._given and not math.isnan(_parse(cell, known)):
+            date = max((d for d in itertools.chain(*_DATES) if known.startswith(d)), key=len)
+            is_usual = known.removeprefix(date) in _TIMES
+            self._dates, self._times = ([date], self._times) if is_usual else ([known], [""])
+        for rivals in [self._dates] if self._dates else _DATES:
+            if fitting := [date for date in rivals if not math.isnan(self._read_one(date, cell))]:
+                self._dates, self._is_started = fitting, True
+                return
+        raise column.fault(0, self._misfit(cell, self._given))
+
+    def _read_as(self, date: str, column: Column) -> Matrix:
+        """The stamps up to the first that does not fit."""
+        seconds = _parse_all(column.cells, date + self._times[0])
+        for row in np.flatnonzero(np.isnan(seconds)).tolist():
+            seconds[row] = self._read_one(date, column.text(row))
+            if math.isnan(seconds[row]):
+                return seconds[:row]
+        return seconds
+
+    def _read_one(self, date: str, cell: str) -> float:
+        for position, time in enumerate(self._times):
+            if cell and not math.isnan(seconds := _parse(cell, date + time)):
+                self._times.insert(0, self._times.pop(position))
+                return seconds
+        if date == _ISO and not self._given:
+            with contextlib.suppress(ValueError):
+                return _seconds(datetime.fromisoformat(cell))
+        return math.nan
+
+    def _misfit(self, cell: str, pattern: str | None) -> str:
+        if not cell:
+            return "the time stamp is empty"
+        if pattern is None:
+            return f"{quoted(cell)} is not a time stamp of a known form: give --time-format"
+        return f"{quoted(cell)} is not a time stamp of the form {pattern or self._times[0]!r}"

@@ -1,0 +1,196 @@
+"""Where the table is in a file and what its columns hold, judged from its first lines."""
+
+import contextlib
+import enum
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from click import ClickException
+
+from ..messages import BadRow
+from ..options import Options
+from .numbers import Missing, possible_marks
+from .table import NO_SEPARATOR, Record, Records
+
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_DATE = re.compile(
+    r"\d{1,4}([-/.])\d\d?\1\d{1,4}(\D.{0,25})?|\d{4}-\d\d|\d\d?:\d\d(\D.{0,15})?"
+    r"|(\d\d?[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+    r"[- ]\d\d?(\d\d)?\b.{0,25}",
+    re.IGNORECASE,
+)
+_UNIT = re.compile(
+    r"[\[(].*[])]|°.{0,2}|%|\w{1,2}/\w{1,2}|k?wh|[hkm]pa|bar|kg|rpm|ppm", re.IGNORECASE
+)
+
+
+class Kind(enum.StrEnum):
+    NUMBER = "numbers"
+    DATE = "dates"
+    TEXT = "text"
+    MISSING = "only missing values"
+    EMPTY = "empty"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A table. `kinds` and `sample` are by column, and `width` counts empty trailing cells too."""
+
+    separator: str
+    header: Record | None
+    first_line: int
+    width: int
+    names: list[str]
+    kinds: list[Kind]
+    sample: list[tuple[str, ...]]
+
+    def __str__(self) -> str:
+        parts = [f"separated by {SEPARATORS.get(self.separator, repr(self.separator))}"]
+        parts = parts if len(self.names) > 1 else ["one column"]
+        if self.decimal_mark() == ",":
+            parts.append("decimal commas")
+        parts.append(f"header on line {self.header.line}" if self.header else "no header")
+        return ", ".join([*parts, f"data from line {self.first_line}"])
+
+    def decimal_mark(self) -> str | None:
+        """The mark that all the numbers in the sample have, if any of them show it."""
+        pairs = zip(self.kinds, self.sample, strict=True)
+        marks = {possible_marks(cell) for k, cells in pairs if k is Kind.NUMBER for cell in cells}
+        shown = marks & {".", ","}
+        return shown.pop() if len(shown) == 1 else None
+
+
+def folded(name: str) -> str:
+    """A name without the differences that people do not mean."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _kind(cell: str, missing: Missing) -> Kind:
+    if not cell:
+        return Kind.EMPTY
+    if possible_marks(cell):
+        return Kind.NUMBER
+    if cell.lower() in missing.texts:
+        return Kind.MISSING
+    return Kind.DATE if _DATE.fullmatch(cell) else Kind.TEXT
+
+
+def _usual_kind(kinds: Collection[Kind]) -> Kind:
+    """That of most cells, so that a bad cell among numbers is an error and not a text column."""
+    counts = Counter(kinds)
+    usual = max((Kind.NUMBER, Kind.DATE, Kind.TEXT), key=counts.__getitem__)
+    return usual if counts[usual] else Kind.MISSING if counts[Kind.MISSING] else Kind.EMPTY
+
+
+def _has_decimal_commas_alone(lines: list[str], options: Options) -> bool:
+    """Whether lines such as 1,5 are one column. They are, under a header with one name."""
+    numeric = [bool(possible_marks(line.strip())) for line in lines]
+    if True not in numeric:
+        return False
+    start = numeric.index(True)
+    with_commas = [is_number for line, is_number in zip(lines, numeric, strict=True) if "," in line]
+    has_one_name = start > 0 and "," not in lines[start - 1]
+    return (has_one_name or options.decimal == ",") and 2 * sum(with_commas) > len(with_commas)
+
+
+def _find_separator(text: str, options: Options) -> str:
+    lines = [line for line in text.split("\n") if re.search(r"\w", line)]
+    declared = re.fullmatch(r'"?sep=(.)"?', lines[0]) if lines else None  # a note for Excel
+    if declared:
+        return declared[1]
+    if _has_decimal_commas_alone(lines, options):
+        return NO_SEPARATOR
+    lines = lines[-20:]  # titles are at the other end
+    candidates = [s for s in SEPARATORS if 2 * sum(s in line for line in lines) >= len(lines)]
+    if len(candidates) < 2 or not lines:
+        return candidates[0] if candidates else ","
+
+    from clevercsv import Detector
+
+    # Its time grows with the ways that a line could be quoted, and we know how ours are.
+    unquoted = "".join(re.sub(r'"[^"]*"|[\'~\\"]', "a", line[:2000]) + "\n" for line in lines)
+    dialect = Detector().detect(unquoted, delimiters=candidates)
+    if dialect is None or not dialect.delimiter:
+        either = " or ".join(SEPARATORS[separator] for separator in candidates)
+        raise ClickException(f"the cells may be separated by {either}: give --separator")
+    return str(dialect.delimiter)
+
+
+def _filled_width(cells: list[str]) -> int:
+    return max((position + 1 for position, cell in enumerate(cells) if cell), default=0)
+
+
+def _is_units(cells: list[str]) -> bool:
+    names = [cell for cell in cells if cell]
+    return 2 * sum(bool(_UNIT.fullmatch(name)) for name in names) >= len(names) > 0
+
+
+def _find_header(
+    above: list[Record], width: int, wanted: set[str], missing: Missing
+) -> Record | None:
+    """Of the titles, notes, names and units above the data, the row that names the columns."""
+
+    def merit(record: Record) -> tuple[int, ...]:
+        cells = record.cells
+        names = {folded(cell) for cell in cells if _kind(cell, missing) is Kind.TEXT}
+        fits = _filled_width(cells) <= width <= len(cells)
+        return len(names & wanted), not _is_units(cells), min(len(names), width), fits, record.line
+
+    return max((r for r in above if len(r.cells) > 1 or width == 1), key=merit, default=None)
+
+
+def _name_columns(header: list[str], width: int) -> list[str]:
+    names = [*header[:width], *[""] * (width - len(header))]
+    names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes it
+    return [" ".join(name.split()) or str(position + 1) for position, name in enumerate(names)]
+
+
+def find_layout(text: str, options: Options, missing: Missing, wanted: set[str]) -> Layout | None:
+    """The table that begins in `text`, or None if no row of numbers or dates has come yet.
+
+    `wanted` holds `folded` names that the header is expected to have.
+    """
+    separator = options.separator or _find_separator(text, options)
+    records: list[Record] = []
+    with contextlib.suppress(BadRow):  # it is raised again when that row's turn comes
+        records.extend(Records(text, 1, separator))
+    kinds = {line: [_kind(cell, missing) for cell in cells] for line, cells in records}
+
+    measured = [r for r in records if set(kinds[r.line]) - {Kind.TEXT, Kind.EMPTY}]
+    if not measured:
+        return None
+    width = Counter(len(r.cells) for r in reversed(measured)).most_common(1)[0][0]
+    usual = zip(*(kinds[r.line] for r in measured if len(r.cells) == width), strict=True)
+    is_measured = [_usual_kind(column) not in (Kind.TEXT, Kind.EMPTY) for column in usual]
+
+    def is_data(record: Record) -> bool:
+        found = {k for k, counts in zip(kinds[record.line], is_measured, strict=False) if counts}
+        return Kind.TEXT not in found and found != {Kind.EMPTY} and 2 * len(record.cells) > width
+
+    start = next((r.line for r in records if any(is_measured) and is_data(r)), None)
+    if start is None:
+        return None
+    n_columns = max(_filled_width(r.cells) for r in measured if len(r.cells) == width)
+    above = [r for r in records if r.line < start and Kind.TEXT in kinds[r.line]]
+    header = _find_header(above, n_columns, wanted, missing)
+    if header:
+        n_columns = max(_filled_width(header.cells), min(len(header.cells), n_columns))
+        below = (r for r in records if r.line > header.line and not _is_units(r.cells))
+        start = next(below).line
+
+    rows = [r for r in records if r.line >= start]
+    rows = [r for r in rows if len(r.cells) >= n_columns and not any(r.cells[n_columns:])] or rows
+    padding = [Kind.EMPTY] * n_columns
+    by_column = zip(*((kinds[r.line] + padding)[:n_columns] for r in rows), strict=True)
+    return Layout(
+        separator,
+        header,
+        start,
+        width,
+        _name_columns(header.cells if header else [], n_columns),
+        [_usual_kind(column) for column in by_column],
+        list(zip(*((r.cells + [""] * n_columns)[:n_columns] for r in rows), strict=True)),
+    )

@@ -1,0 +1,128 @@
+"""Cells as numbers, with either decimal mark."""
+
+import math
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._rows import Matrix
+from ..messages import place, quoted, warn
+from .cells import Column, first
+
+MARKS = {".": "point", ",": "comma"}
+_OTHER_MARK = {".": ",", ",": "."}
+_USUAL_MISSING = (
+    *("", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "none", "null", "\\n"),
+    *(sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")),
+)
+
+
+def _separators(mark: str) -> str:
+    """What may stand between thousands."""
+    return f"[{_OTHER_MARK[mark]}'’ \u00a0\u202f]"
+
+
+def _pattern(mark: str) -> str:
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}({_separators(mark)}[0-9]{{3}})+"
+    return f"^[-+−]?(({whole})([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?$"
+
+
+_NUMBER = {mark: re.compile(_pattern(mark)) for mark in MARKS}
+
+
+def possible_marks(cell: str) -> str:
+    """The decimal marks with which `cell` is a number: none, one or both."""
+    return "".join(mark for mark, number in _NUMBER.items() if number.match(cell))
+
+
+class Missing:
+    """The spellings of a missing value. One that is a number also covers its other spellings."""
+
+    def __init__(self, extra: Iterable[str]) -> None:
+        self.texts = {*_USUAL_MISSING, *(text.strip().lower() for text in extra)}
+        numbers = (
+            text for text in self.texts if re.fullmatch(r"[-+]?\d+([.,]\d*)?(e.?\d+)?", text)
+        )
+        self.values = [math.inf, -math.inf, *(float(text.replace(",", ".")) for text in numbers)]
+
+
+class Numbers:
+    """Reads one column, block by block.
+
+    The first cell that can be read in only one way settles the decimal `mark`. A cell such as 1,234
+    that comes before any such cell follows the `hint` from the other columns, or else the custom
+    that goes with the `separator`.
+    """
+
+    def __init__(self, missing: Missing, mark: str | None, hint: str | None, separator: str):
+        self.mark, self._hint, self._separator = mark, hint, separator
+        self._missing_texts = pa.array(missing.texts, pa.string())
+        self._missing_values = missing.values
+        self._may_warn = mark is None
+
+    def read(self, column: Column) -> Matrix:
+        """The values, with NaN for those that are missing."""
+        is_missing = pc.is_in(pc.utf8_lower(column.cells), self._missing_texts)
+        cells = (
+            pc.if_else(is_missing, None, column.cells) if is_missing.true_count else column.cells
+        )
+        self.mark = self.mark or self._find_mark(cells, column)
+        try:
+            numbers = self._plain(cells)
+        except pa.ArrowInvalid:
+            numbers = self._plain(self._ungrouped(cells, column))
+        values: Matrix = numbers.to_numpy(zero_copy_only=False)
+        return np.where(np.isin(values, self._missing_values), np.nan, values)
+
+    def _plain(self, cells: pa.Array) -> pa.Array:
+        if self.mark == ",":
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "invalid"), ",", ".")
+        return cells.cast(pa.float64())
+
+    def _find_mark(self, cells: pa.Array, column: Column) -> str | None:
+        is_marked = pc.match_substring_regex(cells, "[.,]")
+        if not is_marked.true_count:
+            return None
+        point, comma = (pc.match_substring_regex(cells, _NUMBER[mark].pattern) for mark in MARKS)
+        if (row := first(pc.xor(point, comma))) is not None:
+            return possible_marks(cells[row].as_py())
+        if (row := first(pc.and_(is_marked, point))) is None:
+            return None
+        cell = column.text(row)
+        seen = "." if "." in cell else ","
+        if self._hint or seen == ("," if self._separator == ";" else "."):
+            return self._hint or seen
+        doubt = (
+            f"the {MARKS[seen]} in {quoted(cell)} may mark decimals or thousands. "
+            "Give the decimal mark, as --decimal . or --decimal ,"
+        )
+        # Three decimals in every cell are a common format; among whole numbers they are not.
+        if seen == "," or is_marked.false_count:
+            raise column.fault(row, doubt)
+        warn(f"{place(column.lines[row], column.name)}: taken as decimals, but {doubt}")
+        return seen
+
+    def _ungrouped(self, cells: pa.Array, column: Column) -> pa.Array:
+        """Check each cell, and drop its thousands separators."""
+        mark = self.mark or "."
+        row = first(pc.invert(pc.match_substring_regex(cells, _NUMBER[mark].pattern)))
+        if row is not None:
+            cell = quoted(column.text(row))
+            if possible_marks(column.text(row)):
+                raise column.fault(row, f"{cell} does not fit the column's decimal {MARKS[mark]}")
+            raise column.fault(
+                row, f"{cell} is not a number. If it means a missing value, give --missing {cell}"
+            )
+        digits = pc.replace_substring_regex(cells, _separators(mark), "")
+        if self._may_warn:
+            row = first(pc.match_substring(cells, _OTHER_MARK[mark]))
+            if row is not None:
+                self._may_warn = False
+                warn(
+                    f"{place(column.lines[row], column.name)}: the {MARKS[_OTHER_MARK[mark]]} in "
+                    f"{quoted(column.text(row))} is taken to separate thousands"
+                )
+        return pc.replace_substring(digits, "−", "-")

@@ -1,0 +1,147 @@
+"""Lines of text as rows of cells."""
+
+import csv
+import io
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ..messages import BadRow, counted, quoted
+from .cells import Block
+
+# The separator of a table with one column, whose commas are decimal marks.
+NO_SEPARATOR = "\x1f"
+_OPEN_QUOTE = "a quote opens here and is not closed"
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class Records:
+    """The rows in `text` that are not empty. Then `rest` holds any whose quote is still open."""
+
+    def __init__(self, text: str, first_line: int, separator: str) -> None:
+        self._lines = io.StringIO(text).readlines()
+        self._first_line, self._separator = first_line, separator
+        self.rest = ""
+
+    def _reader(self, lines: list[str], strict: bool) -> Any:
+        return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=strict)
+
+    def __iter__(self) -> Iterator[Record]:
+        lines, start = self._lines, 0
+        reader = self._reader([*lines, "\n"], strict=False)  # an open quote takes that line too
+        try:
+            for cells in reader:
+                if reader.line_num > len(lines):
+                    self.rest = "".join(lines[start:])
+                    return
+                if reader.line_num > start + 1:  # or a stray quote would swallow rows in silence
+                    list(self._reader(lines[start : reader.line_num], strict=True))
+                cells = [cell.strip() for cell in cells]
+                if any(cells) or lines[start] == '""\n':  # as a lone missing value is written
+                    yield Record(self._first_line + start, cells)
+                start = reader.line_num
+        except csv.Error as error:
+            cause = _OPEN_QUOTE if '"' in lines[start] else str(error)
+            raise BadRow(self._first_line + start, cause) from None
+
+
+class Table:
+    """Splits the successive blocks of text below a header. Empty rows are counted and dropped.
+
+    Arrow's parser takes the blocks in which each line is one full row. The others go through the
+    `csv` module, which is slower but can tell on which line a row began.
+    """
+
+    def __init__(self, names: list[str], separator: str, first_line: int, width: int) -> None:
+        """`width` is the usual number of cells in a line, with any that trail empty."""
+        self._names, self._separator, self._line = names, separator, first_line
+        self._rest = ""
+        self.n_empty = 0
+        keys = [str(position) for position in range(max(width, len(names)))]
+        self._arrow_options = (
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=2**27),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.string()), check_utf8=False
+            ),
+        )
+
+    def split(self, text: str) -> Iterator[Block]:
+        """The rows that `text` completes. Those before a bad one come out before it is raised."""
+        text, self._rest = self._rest + text, ""
+        n_lines = text.count("\n")
+        block = self._split_regular(text, n_lines)
+        yield from [block] if block else self._split_any(text)
+        self._line += n_lines - self._rest.count("\n")
+
+    def finish(self) -> None:
+        if self._rest:
+            raise BadRow(self._line, _OPEN_QUOTE)
+
+    def _split_regular(self, text: str, n_lines: int) -> Block | None:
+        if '"' in text and (text.count('"') % 2 or ' "' in text or len(self._names) == 1):
+            return None
+        try:
+            table = pyarrow.csv.read_csv(pa.BufferReader(text.encode()), *self._arrow_options)
+        except pa.ArrowInvalid:
+            return None
+        columns = [column.combine_chunks() for column in table.columns]
+        columns, trailing = columns[: len(self._names)], columns[len(self._names) :]
+        if table.num_rows != n_lines or any(_is_filled(cells).true_count for cells in trailing):
+            return None
+        if columns[-1][-1].as_py().endswith("\n"):  # an open quote
+            return None
+
+        lines = self._line + np.arange(n_lines)
+        is_filled = _is_filled(columns[0])
+        for cells in columns[1:]:
+            if is_filled.false_count:
+                is_filled = pc.or_(is_filled, _is_filled(cells))
+        if is_filled.false_count:
+            self.n_empty += is_filled.false_count
+            columns = [cells.filter(is_filled) for cells in columns]
+            lines = lines[is_filled.to_numpy(zero_copy_only=False)]
+        return Block(self._names, columns, lines)
+
+    def _split_any(self, text: str) -> Iterator[Block]:
+        records, width = Records(text, self._line, self._separator), len(self._names)
+        rows, lines, fault = [], [], None
+        try:
+            for line, cells in records:
+                if len(cells) < width or any(cells[width:]):
+                    raise BadRow(line, self._misfit(cells))
+                rows.append(cells[:width])
+                lines.append(line)
+        except BadRow as error:
+            fault = error
+        if rows:
+            columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
+            yield Block(self._names, columns, np.array(lines))
+        if fault:
+            raise fault
+        self._rest = records.rest
+        n_in_rows = len(rows) + "".join(map("".join, rows)).count("\n")
+        self.n_empty += text.count("\n") - self._rest.count("\n") - n_in_rows
+
+    def _misfit(self, cells: list[str]) -> str:
+        width = len(self._names)
+        cause = (
+            f"it has {counted(len(cells), 'cell')}, but the table has {counted(width, 'column')}"
+        )
+        if len(cells) < width:
+            return f"{cause}, so it has none for {quoted(self._names[len(cells)])}"
+        if self._separator == ",":
+            return f"{cause}. A cell with a comma in it, even a decimal comma, needs quotes"
+        return cause
+
+
+def _is_filled(cells: pa.Array) -> pa.Array:
+    return pc.binary_length(pc.utf8_trim_whitespace(cells)).cast(pa.bool_())

@@ -1,0 +1,145 @@
+"""`fastrnn run`: read, predict, write, and keep the state in step with the output."""
+
+import contextlib
+import math
+import time
+from collections.abc import Iterator
+
+from click import ClickException
+from tqdm import tqdm
+
+from .chart import Chart
+from .clocks import Timekeeper
+from .columns import Roles
+from .destination import Destination, check_files
+from .exits import Stop, explained
+from .forecast import forecasts, format_forecast
+from .messages import counted, say
+from .options import Options
+from .pictures import check_picture
+from .precompile import compile_model
+from .reading.source import Source
+from .rows import RowReader, Rows
+from .state import State
+from .summary import summarise
+from .survey import survey
+from .writing import format_header, format_rows
+
+SECONDS_BETWEEN_SAVES = 10.0
+MOST_TIME_SAVING = 0.05  # as a share of the run: a large fleet is saved less often
+
+
+def run(options: Options) -> None:
+    if options.time_format and not options.time:
+        raise ClickException("--time-format needs --time, to say which column has that form")
+    with contextlib.closing(Source(options.file, options.encoding)) as source:
+        check_files(options, source.status)
+        if options.plot:
+            check_picture(options.plot)
+        state = State.resume(options)
+        found = survey(source, options, state.roles if state else None)
+        if found:
+            roles = found.roles
+            state = state or State.new(roles, options)
+            reader = RowReader(found.layout, roles, options, state.time_format)
+            state.assign(roles, reader.dates is not None, options.state)
+        elif state and state.roles:  # there is nothing to learn, but it can still forecast
+            roles = state.roles
+        else:
+            raise ClickException(f"{source.name} has no rows of data")
+        compile_model(state.model)
+
+        with (
+            Stop() as stop,
+            Destination(options.output, format_header(roles), state.output) as destination,
+            explained(),
+        ):
+            job = _Job(options, state, roles, destination)
+            if found:
+                job.follow(source, found.blocks, reader, stop)
+            job.finish(0 if stop.is_asked else options.forecast)
+
+
+class _Job:
+    """A run under way. The state is saved only between blocks, just after their output."""
+
+    def __init__(self, options: Options, state: State, roles: Roles, destination: Destination):
+        self._options, self._state, self._roles = options, state, roles
+        self._destination = destination
+        self._timekeeper = Timekeeper(state.clocks)
+        self._chart = Chart(roles) if options.plot else None
+        self._n_rows = self._n_saved_rows = 0
+        self._next_save = time.monotonic() + SECONDS_BETWEEN_SAVES if options.state else math.inf
+
+    def follow(self, source: Source, blocks: Iterator[str], reader: RowReader, stop: Stop) -> None:
+        """Learn rows until they end or a signal comes."""
+        try:
+            with self._progress_bar(source) as bar:
+                for text in blocks:
+                    for rows in reader.read(text) if text else ():
+                        if reader.dates and reader.dates.is_settled:
+                            self._state.time_format = reader.dates.pattern
+                        self._learn(self._timekeeper.admit(rows))
+                    if source.is_live and self._n_rows:
+                        self._destination.publish()
+                    if time.monotonic() >= self._next_save and self._n_rows > self._n_saved_rows:
+                        self._save()
+                    bar.update((self._n_rows if source.is_live else source.position) - bar.n)
+                    if stop.is_asked:
+                        break
+                else:
+                    reader.table.finish()
+        except (ClickException, BrokenPipeError):
+            # A file can be mended and run again, but what came through a pipe is gone.
+            if source.is_live and self._n_rows:
+                self._save()
+            if self._n_saved_rows and self._options.state:
+                say(f"{self._options.state} holds this run's first {self._n_saved_rows:,} rows")
+            raise
+        if reader.table.n_empty:
+            say(f"Skipped {counted(reader.table.n_empty, 'empty row')}")
+        if stop.is_asked:
+            say("Stopped by a signal")
+
+    def _progress_bar(self, source: Source) -> "tqdm[None]":
+        return tqdm(
+            total=None if source.is_live else source.status.st_size,
+            unit=" rows" if source.is_live else "B",
+            unit_scale=True,
+            leave=False,
+            disable=self._destination.is_terminal or None,  # None: unless on a terminal
+        )
+
+    def _learn(self, rows: Rows) -> None:
+        if not len(rows.lines):
+            return
+        ids = () if rows.ids is None else (rows.ids,)
+        predicted = self._state.model.run(*ids, rows.inputs, rows.targets, intervals=True)
+        self._n_rows += len(rows.lines)
+        if self._chart:
+            self._chart.add(rows, predicted)
+        self._destination.write(format_rows(rows.labels, rows.targets, predicted))
+
+    def _save(self) -> None:
+        start = time.monotonic()
+        self._state.output = self._destination.commit() or self._state.output
+        if self._options.state:
+            self._state.save(self._options.state)
+        self._n_saved_rows, end = self._n_rows, time.monotonic()
+        self._next_save = end + max(SECONDS_BETWEEN_SAVES, (end - start) / MOST_TIME_SAVING)
+
+    def finish(self, n_steps: int) -> None:
+        """Save, forecast that many steps, and say and draw how it went."""
+        state, roles = self._state, self._roles
+        self._save()
+        for names, ahead in forecasts(state, roles, n_steps) if n_steps else ():
+            self._destination.write(format_forecast(state, roles, names, ahead))
+            if self._chart:
+                self._chart.add_forecast(names, ahead)
+        self._destination.commit()
+        if self._timekeeper.n_skipped:
+            say(f"Skipped {counted(self._timekeeper.n_skipped, 'row')} already learned")
+        self._timekeeper.summarise()
+        summarise(state, roles, self._n_rows)
+        if self._chart and self._options.plot:
+            self._chart.save(self._options.plot, state)

@@ -1,0 +1,76 @@
+"""Reading just far enough to know the table and the roles of its columns."""
+
+import dataclasses
+import io
+import itertools
+from collections.abc import Iterator
+
+from click import ClickException
+
+from .columns import Roles, announce, choose_roles, match_roles, undecided
+from .messages import listed, say
+from .options import Options
+from .reading.layout import Layout, find_layout, folded
+from .reading.numbers import Missing
+from .reading.source import BLOCK_SIZE, Source
+
+_SAMPLE_LINES = 1000
+_MOST_ROWS_HELD = 10  # of a pipe, while it is open whether a column has numbers
+
+
+@dataclasses.dataclass(frozen=True)
+class Survey:
+    """`blocks` is all the text from the first row of data on."""
+
+    layout: Layout
+    roles: Roles
+    blocks: Iterator[str]
+
+
+def _samples(source: Source) -> Iterator[tuple[str, bool]]:
+    """The text so far, each time a pipe pauses and at last, with whether more may follow."""
+    text, n_shown = "", 0
+    for block in source:
+        text += block
+        if len(text) >= BLOCK_SIZE or text.count("\n") >= _SAMPLE_LINES:
+            break
+        if not block and len(text) > n_shown:
+            n_shown = len(text)
+            yield text, True
+    yield text, False
+
+
+def survey(source: Source, options: Options, saved: Roles | None) -> Survey | None:
+    """Say what was found, and return it. None means that there are no rows."""
+    expected = [*options.targets, *options.inputs, *options.time, *(saved.table if saved else ())]
+    wanted, missing = set(map(folded, expected)), Missing(options.missing)
+    has_waited = False
+    for text, may_grow in _samples(source):
+        lines = io.StringIO(text).readlines()
+        layout = find_layout("".join(lines[:_SAMPLE_LINES]), options, missing, wanted)
+        if layout is None:
+            continue
+        if saved:
+            if layout.header is None and len(layout.names) == len(saved.table):
+                layout = dataclasses.replace(layout, names=saved.table)
+            roles = match_roles(saved, layout.names, options)
+        else:
+            roles = choose_roles(layout, options, may_grow)
+            empty = undecided(layout, roles, options)
+            if empty and may_grow and len(layout.sample[0]) < _MOST_ROWS_HELD:
+                if not has_waited:
+                    say(f"Waiting for a value in {listed(empty)}; naming the columns spares this")
+                has_waited = True
+                continue
+        say(f"Reading {source.name}: {layout}")
+        announce(roles, layout)
+        data = "".join(lines[layout.first_line - 1 :])
+        return Survey(layout, roles, itertools.chain([data], source))
+
+    filled = [line.strip() for line in lines if line.strip()]
+    if len(filled) > 1:
+        raise ClickException(
+            f"{source.name} has no column of numbers in its first lines, such as "
+            f"{listed(filled[1:2])}. If they are separated in an unusual way, give --separator"
+        )
+    return None

@@ -1,0 +1,57 @@
+"""Predictions as lines of CSV."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._forecaster import Forecast
+from .._rows import Matrix
+from .columns import Roles
+
+_PARTS = ("prediction", "lower", "upper")
+_FORMULA = r"^[-+=@\t\r＝＋－＠]"
+_NEGATIVE_NUMBER = r"^-[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?$"
+_NEEDS_QUOTES = '[,;\t\n"]'
+
+
+def as_numbers(values: Matrix) -> pa.Array:
+    """The fewest digits that give each value back exactly, and nothing for NaN."""
+    return pa.array(values, mask=np.isnan(values)).cast(pa.string()).fill_null("")
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    """Quoted where CSV needs it, and behind an apostrophe where a spreadsheet would run it."""
+    is_formula = pc.match_substring_regex(cells, _FORMULA)
+    if is_formula.true_count:
+        is_formula = pc.and_not(is_formula, pc.match_substring_regex(cells, _NEGATIVE_NUMBER))
+        cells = pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)
+    needs_quotes = pc.match_substring_regex(cells, _NEEDS_QUOTES)
+    if needs_quotes.true_count:
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+        cells = pc.if_else(needs_quotes, quoted, cells)
+    return cells
+
+
+def format_header(roles: Roles) -> str:
+    def parts(target: str) -> list[str]:
+        return [f"{target}_{part}" if len(roles.targets) > 1 else part for part in _PARTS]
+
+    made = {name for target in roles.targets for name in parts(target)}
+
+    def copied(name: str) -> str:
+        return f"{name}_observed" if name in made else name
+
+    names = [copied(name) for name in (*roles.id, *roles.labels)]
+    for target in roles.targets:
+        names += [copied(target), *parts(target)]
+    return ",".join(_as_text(pa.array(names)).to_pylist()) + "\n"
+
+
+def format_rows(labels: list[pa.Array], targets: Matrix, predicted: Forecast) -> bytes:
+    columns = [_as_text(cells) for cells in labels]
+    parts = targets, predicted.mean, predicted.lower, predicted.upper
+    for j in range(targets.shape[1]):
+        columns += [as_numbers(part.reshape(targets.shape)[:, j]) for part in parts]
+    lines = pc.binary_join_element_wise(*columns, ",")
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0]
+    return bytes(text.as_buffer()) + b"\n"
