@@ -14,14 +14,14 @@ from .._checkpoint import Arrays, Header, Saveable, rebuild
 from .._forecaster import Forecast, Forecaster
 from .._kernels.fleet import FleetCall, compiled_visit
 from .._kernels.machine import aligned_zeros, type_of
-from .._kernels.stream import BOUNDS, FORECAST, LEARN, PREDICT, STEP
+from .._kernels.stream import ADVANCE, BOUNDS, FORECAST, LEARN, PREDICT, STEP
 from .._locks import fork_safe_lock
 from .._model import Model, progress_bar, row_address, rows_per_call
 from .._rows import Matrix, as_floats
 from .._state import export_streams, import_streams
 from .ids import Id, as_id, as_ids
 from .schedule import group_by_stream, share_out, usable_cores
-from .store import Indices, Store
+from .store import Store
 
 MAX_THREADS = 4096
 
@@ -52,6 +52,7 @@ class Fleet(Saveable):
         self._template = copy.deepcopy(template)
         self._template.reset_state()
         self._store = Store(self._template._memory.state)
+        self._ids = self._store.slots
         self._scratches: dict[int, Any] = {}  # by thread
         self._lock = fork_safe_lock()
 
@@ -94,8 +95,7 @@ class Fleet(Saveable):
             batch, columns = template._checked(X, y, {"ids": len(names)}, template._columns)
             template._columns = columns
             out = np.full((len(names), template._n_outputs * (3 if intervals else 1)), np.nan)
-            slots = self._store.find_or_add(names)
-            self._visit(names, slots, (batch.inputs, batch.targets, out), mode, progress)
+            self._warn(self._visit(names, (batch.inputs, batch.targets, out), mode, progress))
         if forecaster:
             return forecaster._as_forecast(batch, out)
         return batch.like_targets(out, columns.get("targets"))
@@ -106,7 +106,7 @@ class Fleet(Saveable):
         with self._lock:
             batch, columns = template._checked(X, None, {"ids": len(names)}, template._columns)
             out = np.full((len(names), template._n_outputs), np.nan)
-            self._visit(names, self._store.find(names), (batch.inputs, None, out), PREDICT)
+            self._warn(self._visit(names, (batch.inputs, None, out), PREDICT))
         return batch.like_targets(out, columns.get("targets"))
 
     def forecast(self, ids: Any, steps: int | None = None, X: ArrayLike | None = None) -> Forecast:
@@ -121,7 +121,7 @@ class Fleet(Saveable):
         rows = inputs.reshape(n_ids, length * n_inputs)
         out = np.full((n_ids, length * 3 * forecaster.n_outputs), np.nan)
         with self._lock:
-            self._visit(names, self._store.find(names), (rows, None, out), FORECAST, length=length)
+            self._warn(self._visit(names, (rows, None, out), FORECAST, length=length))
         parts = np.moveaxis(out.reshape(n_ids, length, 3, forecaster.n_outputs), 2, 0)
         return Forecast(*np.ascontiguousarray(parts[..., 0] if parts.shape[3] == 1 else parts))
 
@@ -133,14 +133,17 @@ class Fleet(Saveable):
     def _visit(
         self,
         names: list[Id],
-        slots: Indices,
         matrices: tuple[Matrix, Matrix | None, Matrix],
         mode: int,
         progress: bool = False,
         length: int = 1,
-    ) -> None:
-        """Take each row of the inputs, targets and output, which is `length` rows of a stream."""
+    ) -> list[Id]:
+        """Take each row of the inputs, targets and output, which is `length` rows of a stream.
+
+        Returns the ids that diverged.
+        """
         store, template, visit = self._store, self._template, compiled_visit()
+        slots = store.find_or_add(names) if mode & ADVANCE else store.find(names)
         memory, out = template._memory, matrices[-1]
         call = FleetCall(
             template._entry.address,
@@ -164,24 +167,25 @@ class Fleet(Saveable):
 
             most_rows = rows_per_call(length * template._stream.model._cost)
             share_out(ordered, work, self._threads or usable_cores(), most_rows)
-        if out.size:
-            self._warn([names[row] for row in np.flatnonzero(np.isnan(out[:, -1]) & ~had_failed)])
+        if not out.size:
+            return []
+        return [names[row] for row in np.flatnonzero(np.isnan(out[:, -1]) & ~had_failed)]
 
     def _warn(self, diverged: list[Id]) -> None:
         if diverged:
             message = f"the streams {reprlib.repr(list(dict.fromkeys(diverged)))} diverged"
-            warnings.warn(f"{message}: {self._template._remedy}", RuntimeWarning, stacklevel=4)
+            warnings.warn(f"{message}: {self._template._remedy}", RuntimeWarning, stacklevel=3)
 
     def __len__(self) -> int:
-        return len(self._store.slots)
+        return len(self._ids)
 
     def __iter__(self) -> Iterator[Id]:
         with self._lock:
-            return iter(list(self._store.slots))
+            return iter(list(self._ids))
 
     def __contains__(self, stream: object) -> bool:
         try:
-            return as_id(stream) in self._store.slots
+            return as_id(stream) in self._ids
         except ValueError:
             return False
 
@@ -206,35 +210,42 @@ class Fleet(Saveable):
             columns = model._columns | template._columns
             if columns != template._columns | model._columns:
                 raise ValueError(f"the model has columns {model._columns}, not {template._columns}")
-            (slot,) = self._store.find_or_add([name])
-            self._store.block(slot)[...] = model._memory.state
-            self._store.failed[slot] = model._memory[model._stream.has_diverged]
+            self._put(name, model)
             template._columns = columns
+
+    def _put(self, name: Id, model: Model) -> None:
+        (slot,) = self._store.find_or_add([name])
+        self._store.block(slot)[...] = model._memory.state
+        self._store.failed[slot] = model._memory[model._stream.has_diverged]
 
     def __delitem__(self, stream: Id) -> None:
         with self._lock:
             self._store.remove(as_id(stream))
 
+    def _export(self, names: list[Id]) -> Arrays:
+        """These streams, as saved arrays whose first axis follows `names`."""
+        slots = self._store.find(names)
+        streams = export_streams(self._template._memory, self._store.pages, slots)
+        return {"failed": self._store.failed[slots], **prefixed("streams.", streams)}
+
+    def _import(self, names: list[Id], arrays: Arrays) -> None:
+        """Start or replace streams with what `_export` gave."""
+        slots = self._store.find_or_add(names)
+        import_streams(self._template._memory, self._store.pages, slots, under("streams.", arrays))
+        self._store.failed[slots] = arrays["failed"]
+
     def _snapshot(self) -> tuple[Header, Arrays]:
         with self._lock:
-            store, names = self._store, list(self._store.slots)
-            slots = store.find(names)
+            names = list(self._ids)
             template, arrays = self._template._versioned_snapshot()
-            streams = export_streams(self._template._memory, store.pages, slots)
-            failed = store.failed[slots]
-        return {"template": template, "threads": self._threads, "ids": names}, {
-            "failed": failed,
-            **{f"template.{name}": array for name, array in arrays.items()},
-            **{f"streams.{name}": array for name, array in streams.items()},
-        }
+            header = {"template": template, "threads": self._threads, "ids": names}
+            return header, prefixed("template.", arrays) | self._export(names)
 
     @classmethod
     def _restore(cls, header: Header, arrays: Arrays) -> Self:
-        template = rebuild(header["template"], _under("template.", arrays))
+        template = rebuild(header["template"], under("template.", arrays))
         fleet = cls(template, threads=header["threads"])
-        slots = fleet._store.find_or_add(as_ids(header["ids"]))
-        import_streams(template._memory, fleet._store.pages, slots, _under("streams.", arrays))
-        fleet._store.failed[slots] = arrays["failed"]
+        fleet._import(as_ids(header["ids"]), arrays)
         return fleet
 
     def __repr__(self) -> str:
@@ -252,5 +263,9 @@ def future_inputs(forecaster: Forecaster, n_ids: int, steps: int | None, X: Any)
     return given
 
 
-def _under(prefix: str, arrays: Arrays) -> Arrays:
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
