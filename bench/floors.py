@@ -1,6 +1,7 @@
 """The multiply-adds that one step of each learner cannot do without.
 
-Activation functions, optimisers and WOGD's projection are not counted, so each is a lower bound.
+Activation functions, optimisers and WOGD's projection are not counted, so each is a lower
+bound. Nor are the forecaster's scaling, mixing and intervals.
 """
 
 from typing import Any
@@ -37,7 +38,21 @@ def _jacobian(model: Any) -> int:
     return total + hidden * (parts * n * n + outputs * n)
 
 
+def _filters(forecaster: fr.Forecaster) -> int:
+    """Its covariances and RTRL's sensitivities, in float64's terms: a float32 counts as half."""
+    arrays = forecaster._snapshot()[1]
+    # A product with a covariance, and the update of one triangle; a triangular factor likewise.
+    covariances = [a for name, a in arrays.items() if name.endswith((".factor", "covariance.rows"))]
+    sensitivities = [a for name, a in arrays.items() if name.endswith(".sensitivities")]
+    work = sum(3 * a.nbytes // 2 for a in covariances) + sum(
+        len(a) * a.nbytes for a in sensitivities
+    )
+    return work // 8
+
+
 def multiply_adds(model: Any) -> int:
+    if isinstance(model, fr.Forecaster):
+        return _filters(model)
     network, total = model.network, n_weights(model)
     if isinstance(model, fr.WOGD):
         return _replay(model, model.window + model.burn_in)
@@ -50,11 +65,12 @@ def multiply_adds(model: Any) -> int:
         return total + (model.depth + 1) * (total + model.weights["V"].size)
     if isinstance(model, fr.RTRL):
         return _jacobian(model) + network.n_outputs * total
-    # The full filter: for each output, P h and the update of one triangle of P.
-    return _jacobian(model) + network.n_outputs * total * (3 * total + 1) // 2
+    # For each output, P h and the update of one triangle of each block of P.
+    block = model._rule.covariance.block
+    return _jacobian(model) + network.n_outputs * total * (3 * block + 1) // 2
 
 
 def against_floor(model: Any, microseconds: float) -> dict[str, float]:
     """The time that a row would take at the core's peak, and that as a share of its real time."""
-    floor = 1e6 * multiply_adds(model) / peak_rate(model.dtype)
+    floor = 1e6 * multiply_adds(model) / peak_rate(getattr(model, "dtype", "float64"))
     return {"floor": floor, "% of peak": 100 * floor / microseconds}

@@ -32,6 +32,12 @@ def regression(n_inputs: int, n_rows: int) -> Rows:
     return X, z_scores(drive + np.abs(drive) + 0.3 * rng.normal(size=drive.shape))
 
 
+def delayed(n_inputs: int, n_rows: int) -> Rows:
+    """A target that needs earlier inputs too, so that W has as much to learn as U."""
+    X, y = regression(max(n_inputs, 1), n_rows)
+    return X[:, :n_inputs], z_scores(sum(np.roll(y, lag) for lag in range(4)))
+
+
 def plant(n_rows: int) -> Rows:
     """One input and one output with a short nonlinear memory."""
     u = 0.35 * np.random.default_rng(0).normal(size=(n_rows, 1))

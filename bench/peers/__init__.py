@@ -5,6 +5,8 @@ continues the stream and returns predictions of shape (T, n_outputs). They cover
 squared loss, a target on every row, and WOGD's default treatment of the readout.
 """
 
+from typing import Any
+
 import numpy as np
 
 # XLA interprets a loop's body one operation at a time unless the loop touches little memory, in
@@ -15,6 +17,6 @@ XLA_FLAGS = [
 ]
 
 
-def with_bias(network, X):
+def with_bias(network: Any, X: np.ndarray) -> np.ndarray:
     """The rows of X, with the constant input if the network has one."""
     return np.column_stack([X, np.ones(len(X), X.dtype)]) if network.bias else X

@@ -9,30 +9,36 @@ vectors, and XLA's fast-math options.
 The window starts full of zero rows. They leave the state at zero, so they change no answer.
 """
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
+from jax import Array, lax
+
+import fastrnn as fr
 
 from .jax_scan import Scan
 
 USUAL_UNROLL = 10
 
+Pair = tuple[Array, Array]
+Replayed = tuple[Array, Callable[[Array], Array]]
+
 
 class State(NamedTuple):
-    W: jax.Array
-    U: jax.Array
-    C: jax.Array
-    X: jax.Array  # the kept rows, oldest first
-    Y: jax.Array
-    anchor: jax.Array  # h, or h and c
-    t: jax.Array
+    W: Array
+    U: Array
+    C: Array
+    X: Array  # the kept rows, oldest first
+    Y: Array
+    anchor: Array  # h, or h and c
+    t: Array
 
 
-def times(vector, matrix):
+def times(vector: Array, matrix: Array) -> Array:
     """vector @ matrix. Up to 16 × 16, four running sums of rows beat XLA's own product."""
     if matrix.size > 256 or len(vector) < 4:
         return vector @ matrix
@@ -41,15 +47,17 @@ def times(vector, matrix):
     return (a + b) + (c + d)
 
 
-def elman(W, driven, anchor, *, product=times, unroll=1):
+def elman(
+    W: Array, driven: Array, anchor: Array, *, product: Callable = times, unroll: int = 1
+) -> Replayed:
     """The replayed states, and a function from dL/dh of every row to dL/d(pre-activations)."""
     transposed = W.T
 
-    def forward(h, drive):
+    def forward(h: Array, drive: Array) -> Pair:
         h = jnp.tanh(drive + product(h, transposed))
         return h, h
 
-    def backward(delta, row):
+    def backward(delta: Array, row: Pair) -> Pair:
         direct, slope = row
         delta = (direct + product(delta, W)) * slope
         return delta, delta
@@ -59,20 +67,22 @@ def elman(W, driven, anchor, *, product=times, unroll=1):
     return H, lambda direct: lax.scan(backward, start, (direct, 1 - H * H), reverse=True)[1]
 
 
-def lstm(W, driven, anchor, *, product=times, unroll=1):
+def lstm(
+    W: Array, driven: Array, anchor: Array, *, product: Callable = times, unroll: int = 1
+) -> Replayed:
     """As `elman`, with the four gates stacked in W's rows."""
     transposed, n = W.T, W.shape[1]
     # sigmoid(a) = (1 + tanh(a / 2)) / 2, so one tanh serves all four gates.
     scale = jnp.repeat(jnp.array([1, 0.5, 0.5, 0.5], W.dtype), n)
 
-    def forward(state, drive):
+    def forward(state: Array, drive: Array) -> tuple[Array, Pair]:
         gates = jnp.tanh((drive + product(state[:n], transposed)) * scale) * scale + (1 - scale)
         z, i, f, o = gates.reshape(4, n)
         c = f * state[n:] + i * z
         state = jnp.concatenate([o * jnp.tanh(c), c])
         return state, (state, gates)
 
-    def backward(carry, row):
+    def backward(carry: Pair, row: tuple[Array, ...]) -> tuple[Pair, Array]:
         (delta, d_c), (direct, slopes, c_to_h, forget) = carry, row
         d_h = direct + product(delta, W)
         d_c += d_h * c_to_h
@@ -81,7 +91,7 @@ def lstm(W, driven, anchor, *, product=times, unroll=1):
 
     _, (states, gates) = lax.scan(forward, anchor, driven, unroll=unroll)
 
-    def back(direct):
+    def back(direct: Array) -> Array:
         z, i, f, o = jnp.split(gates, 4, axis=1)
         previous, squashed = jnp.vstack([anchor, states[:-1]])[:, n:], jnp.tanh(states[:, n:])
         slopes = [i * (1 - z * z), z * i * (1 - i), previous * f * (1 - f), squashed * o * (1 - o)]
@@ -92,12 +102,12 @@ def lstm(W, driven, anchor, *, product=times, unroll=1):
     return states, back
 
 
-def replay(W, U, state, **options):
+def replay(W: Array, U: Array, state: State, **options: Any) -> Replayed:
     cell, n = (elman if W.ndim == 2 else lstm), W.shape[-1]
     return cell(W.reshape(-1, n), state.X @ U.reshape(-1, U.shape[-1]).T, state.anchor, **options)
 
 
-def gradient_by_hand(state, row_weights):
+def gradient_by_hand(state: State, row_weights: Array) -> tuple[Pair, Array]:
     n = state.C.shape[1]
     states, back = replay(state.W, state.U, state)
     deltas = back((states[:, :n] @ state.C.T - state.Y) * row_weights @ state.C)
@@ -105,8 +115,8 @@ def gradient_by_hand(state, row_weights):
     return (dW.reshape(state.W.shape), (deltas.T @ state.X).reshape(state.U.shape)), states
 
 
-def gradient_by_autodiff(state, row_weights):
-    def loss(W, U):
+def gradient_by_autodiff(state: State, row_weights: Array) -> tuple[Pair, Array]:
+    def loss(W: Array, U: Array) -> Pair:
         states, _ = replay(W, U, state, product=jnp.dot, unroll=USUAL_UNROLL)
         errors = states[:, : state.C.shape[1]] @ state.C.T - state.Y
         return 0.5 * jnp.sum(row_weights * errors**2), states
@@ -114,17 +124,17 @@ def gradient_by_autodiff(state, row_weights):
     return jax.grad(loss, argnums=(0, 1), has_aux=True)(state.W, state.U)
 
 
-def clip_by_svd(M, radius):
+def clip_by_svd(M: Array, radius: float) -> Array:
     left, values, right = jnp.linalg.svd(M, full_matrices=False)
     return (left * jnp.minimum(values, radius)[..., None, :]) @ right
 
 
-def clip_by_gram(M, radius, axis_name=None):
+def clip_by_gram(M: Array, radius: float, axis_name: str | None = None) -> Array:
     if M.shape[-2] > M.shape[-1]:
         return clip_by_gram(M.mT, radius, axis_name).mT
     gram = M @ M.mT
 
-    def clip():
+    def clip() -> Array:
         vectors, squares = lax.linalg.eigh(gram, symmetrize_input=False)
         cut = 1 - radius * lax.rsqrt(jnp.maximum(squares, radius**2))
         return M - (vectors * cut[..., None, :]) @ (vectors.mT @ M)
@@ -137,7 +147,7 @@ def clip_by_gram(M, radius, axis_name=None):
     return lax.cond(outside, clip, lambda: M)
 
 
-def initial_state(model):
+def initial_state(model: fr.WOGD) -> State:
     """The state of a fastrnn.WOGD that has seen no rows."""
     W, U, C = (model.weights[name] for name in "WUC")
     length, zeros = model.window + model.burn_in, partial(jnp.zeros, dtype=model.dtype)
@@ -146,14 +156,14 @@ def initial_state(model):
     return State(W, U, C, zeros((length, U.shape[-1])), zeros((length, len(C))), anchor, zeros(()))
 
 
-def make_step(model, *, tuned=True, axis_name=None):
+def make_step(model: fr.WOGD, *, tuned: bool = True, axis_name: str | None = None) -> Callable:
     """A pure `step(state, (x, y)) -> (state, prediction)`; `axis_name` is that of a `vmap`."""
     gradient = gradient_by_hand if tuned else gradient_by_autodiff
     clip = partial(clip_by_gram, axis_name=axis_name) if tuned else clip_by_svd
     counted = np.arange(model.window + model.burn_in) >= model.burn_in
     row_weights = (counted / model.window).astype(model.dtype)[:, None]
 
-    def step(state, row):
+    def step(state: State, row: Pair) -> tuple[State, Array]:
         x, y = row
         if model.network.bias:
             x = jnp.append(x, jnp.ones(1, x.dtype))
@@ -174,7 +184,7 @@ def make_step(model, *, tuned=True, axis_name=None):
     return step
 
 
-def jax_wogd(model, *, tuned=True):
+def jax_wogd(model: fr.WOGD, *, tuned: bool = True) -> Scan:
     """One stream."""
     return Scan(make_step(model, tuned=tuned), initial_state(model))
 
@@ -182,12 +192,12 @@ def jax_wogd(model, *, tuned=True):
 class JaxFleet:
     """Independent copies of a fresh fastrnn.WOGD, stepped together by `vmap`."""
 
-    def __init__(self, template, n_streams, *, tuned=True):
+    def __init__(self, template: fr.WOGD, n_streams: int, *, tuned: bool = True) -> None:
         step = make_step(template, tuned=tuned, axis_name="streams")
         self.step_all = jax.jit(jax.vmap(step, axis_name="streams"), donate_argnums=0)
         self.state = State(*(jnp.repeat(a[None], n_streams, 0) for a in initial_state(template)))
 
-    def step(self, X, y):
+    def step(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         """One row for each stream: X is (n_streams, n_inputs), y (n_streams, n_outputs)."""
         self.state, predictions = self.step_all(self.state, (X, y))
         return np.asarray(predictions)

@@ -1,18 +1,22 @@
 """WOGD in plain NumPy: Python loops for the recurrence, matrix products for the rest, and SVD."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import expit
+
+import fastrnn as fr
 
 from . import with_bias
 
 
-def elman(W, driven, anchor):
+def elman(W: np.ndarray, driven: np.ndarray, anchor: np.ndarray) -> tuple[np.ndarray, Callable]:
     """The anchor and the replayed states, and a map from dL/dh to dL/d(pre-activations)."""
     H = np.vstack([anchor, driven])
     for s in range(len(driven)):
         H[s + 1] = np.tanh(driven[s] + W @ H[s])
 
-    def back(direct):
+    def back(direct: np.ndarray) -> np.ndarray:
         deltas, later = 1 - H[1:] ** 2, 0
         for s in reversed(range(len(direct))):
             deltas[s] *= direct[s] + later
@@ -22,7 +26,7 @@ def elman(W, driven, anchor):
     return H, back
 
 
-def lstm(W, driven, anchor):
+def lstm(W: np.ndarray, driven: np.ndarray, anchor: np.ndarray) -> tuple[np.ndarray, Callable]:
     """As `elman`, with the four gates stacked in W's rows."""
     n = W.shape[1]
     states, gates = np.tile(anchor, (len(driven) + 1, 1)), np.empty_like(driven)
@@ -34,7 +38,7 @@ def lstm(W, driven, anchor):
         cells[s + 1] = f[s] * cells[s] + i[s] * z[s]
         H[s + 1] = o[s] * np.tanh(cells[s + 1])
 
-    def back(direct):
+    def back(direct: np.ndarray) -> np.ndarray:
         squashed = np.tanh(cells[1:])
         slopes = [i * (1 - z * z), z * i * (1 - i), cells[:-1] * f * (1 - f)]
         deltas = np.stack([*slopes, squashed * o * (1 - o)], axis=1)
@@ -50,13 +54,13 @@ def lstm(W, driven, anchor):
     return states, back
 
 
-def clip(M, radius):
+def clip(M: np.ndarray, radius: float) -> np.ndarray:
     left, values, right = np.linalg.svd(M, full_matrices=False)
     return (left * np.minimum(values, radius)[..., None, :]) @ right
 
 
 class NumpyWOGD:
-    def __init__(self, model):
+    def __init__(self, model: fr.WOGD) -> None:
         self.model, self.t = model, 0
         self.W, self.U, self.C = (model.weights[name].astype(model.dtype) for name in "WUC")
         self.cell, parts = (elman, 1) if self.W.ndim == 2 else (lstm, 2)
@@ -66,7 +70,7 @@ class NumpyWOGD:
         self.Y = np.zeros((length, len(self.C)), model.dtype)
         self.anchor = np.zeros(parts * self.C.shape[1], model.dtype)
 
-    def step(self, x, y):
+    def step(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         model, W, U, C, n = self.model, self.W, self.U, self.C, self.C.shape[1]
         self.X, self.Y = np.vstack([self.X[1:], x]), np.vstack([self.Y[1:], y])
         states, back = self.cell(W.reshape(-1, n), self.X @ U.reshape(-1, len(x)).T, self.anchor)
@@ -84,6 +88,6 @@ class NumpyWOGD:
         self.C = C * min(1, model.max_readout_norm / np.linalg.norm(C))
         return prediction
 
-    def run(self, X, y):
+    def run(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         rows = zip(with_bias(self.model.network, X), y, strict=True)
         return np.array([self.step(*row) for row in rows])

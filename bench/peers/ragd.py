@@ -1,8 +1,12 @@
 """RAGD as one pure step, which runs on NumPy's arrays and on JAX's."""
 
+from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+
+import fastrnn as fr
 
 
 class State(NamedTuple):
@@ -18,7 +22,7 @@ class State(NamedTuple):
     P: Any
 
 
-def initial_state(model):
+def initial_state(model: fr.RAGD) -> State:
     network, W, V = model.network, model.weights["W"], model.weights["V"]
     (o, m), n, depth = V.shape, W.shape[1], max(network.output_taps)
     past_inputs = max(network.input_taps) + 1, network.n_inputs
@@ -26,17 +30,17 @@ def initial_state(model):
     return State(W, V, *(np.zeros(shape, model.dtype) for shape in shapes))
 
 
-def make_step(model, xp):
+def make_step(model: fr.RAGD, xp: ModuleType) -> Callable:
     """`step(state, (u, target)) -> (state, prediction)` in the array library `xp`."""
     network, slope = model.network, model.network.slope
     o, first_output = network.n_outputs, network.n_inputs * len(network.input_taps)
     rho_min, dead_zone = (np.broadcast_to(v, 2) for v in (model.rho_min, model.dead_zone))
     constant = np.ones(int(network.bias), model.dtype)
 
-    def push(newest, history):
+    def push(newest: Any, history: Any) -> Any:
         return xp.concatenate([newest[None], history[:-1]])
 
-    def step(state, row):
+    def step(state: State, row: tuple[Any, Any]) -> tuple[State, Any]:
         u, target = row
         inputs = push(u, state.u)
         taps = [inputs[d] for d in network.input_taps]
@@ -67,7 +71,7 @@ def make_step(model, xp):
     return step
 
 
-def jax_ragd(model):
+def jax_ragd(model: fr.RAGD) -> Any:
     import jax.numpy as jnp
 
     from .jax_scan import Scan
@@ -76,10 +80,10 @@ def jax_ragd(model):
 
 
 class NumpyRAGD:
-    def __init__(self, model):
+    def __init__(self, model: fr.RAGD) -> None:
         self.step, self.state = make_step(model, np), initial_state(model)
 
-    def run(self, X, y):
+    def run(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         predictions = np.empty_like(y)
         for k, row in enumerate(zip(X, y, strict=True)):
             self.state, predictions[k] = self.step(self.state, row)

@@ -3,6 +3,8 @@
 import numpy as np
 import torch
 
+import fastrnn as fr
+
 from . import with_bias
 
 torch.set_num_threads(1)
@@ -11,7 +13,7 @@ TORCH_GATE_ORDER = [1, 2, 0, 3]  # i, f, z, o from z, i, f, o
 
 
 class TorchWOGD:
-    def __init__(self, model):
+    def __init__(self, model: fr.WOGD) -> None:
         self.model, self.t = model, 0
         W, U, self.C = (torch.tensor(model.weights[name].astype(model.dtype)) for name in "WUC")
         n, n_x, dtype, self.gated = W.shape[-1], U.shape[-1], W.dtype, W.ndim == 3
@@ -27,13 +29,13 @@ class TorchWOGD:
         self.Y = torch.zeros(length, len(self.C), dtype=dtype)
         self.anchor = None
 
-    def descend(self, weight, gradient, rate):
+    def descend(self, weight: torch.Tensor, gradient: torch.Tensor, rate: float) -> None:
         by_gate = (weight - rate * gradient).reshape(-1, self.C.shape[1], weight.shape[1])
         left, values, right = torch.linalg.svd(by_gate, full_matrices=False)
         clipped = (left * values.clamp(max=self.model.max_norm)[:, None]) @ right
         weight.copy_(clipped.reshape(weight.shape))
 
-    def step(self, x, y):
+    def step(self, x: torch.Tensor, y: torch.Tensor) -> np.ndarray:
         model, W, U = self.model, self.layer.weight_hh_l0, self.layer.weight_ih_l0
         self.X, self.Y = torch.vstack([self.X[1:], x]), torch.vstack([self.Y[1:], y])
         H, _ = self.layer(self.X, self.anchor)
@@ -50,6 +52,6 @@ class TorchWOGD:
             self.C = C * min(1, model.max_readout_norm / float(C.norm()))
         return prediction.numpy()
 
-    def run(self, X, y):
+    def run(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         rows = zip(torch.tensor(with_bias(self.model.network, X)), torch.tensor(y), strict=True)
         return np.array([self.step(*row) for row in rows])
