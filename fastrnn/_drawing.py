@@ -57,7 +57,8 @@ def curve(ax: "Axes", at: Positions, values: Matrix, **style: Any) -> Any:
     """Draw a line and return its colour. A long one keeps only its local extremes."""
     if len(at) > 2 * _MOST_BUCKETS:
         at, least, greatest = _envelope(at, values, values)
-        rising = np.repeat(np.diff(least[::2], append=np.inf) >= 0, 2)
+        # Each bucket ends on the extreme that is nearer to the next, so a slope stays smooth.
+        rising = np.append(least[2:] >= least[:-2], least[-2:] >= least[-4:-2])
         values = np.where(rising == (np.arange(len(at)) % 2 == 0), least, greatest)
     if len(at) == 1:
         style["marker"] = "o"

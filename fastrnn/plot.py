@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _checks, _drawing, theory
+from ._forecaster.results import Forecast
 from ._networks import Elman
 from ._rows import Matrix, as_floats, as_matrix, is_pandas
 
@@ -67,20 +68,18 @@ def _compare(
     return _drawing.finish(ax, x_label, names[0] if alone else "")
 
 
-def _mean_and_bounds(name: str, result: Any, like: Matrix | None = None) -> list[Matrix]:
+def _mean_and_bounds(name: str, result: Forecast, like: Matrix | None = None) -> list[Matrix]:
     mean = _columns(f"{name}.mean", result.mean, like)
     bounds = (_columns(f"{name}.{end}", getattr(result, end), mean) for end in ("lower", "upper"))
     return [mean, *bounds]
 
 
-def _is_forecast(result: Any) -> bool:
-    return not is_pandas(result) and all(hasattr(result, p) for p in ("mean", "lower", "upper"))
-
-
-def predictions(y: ArrayLike, predicted: Any, *, ax: "Axes | None" = None) -> "Axes":
+def predictions(
+    y: ArrayLike, predicted: ArrayLike | Forecast, *, ax: "Axes | None" = None
+) -> "Axes":
     """The targets `y` and what `run` predicted for them, with the intervals of a `Forecast`."""
     targets = _columns("y", y)
-    if _is_forecast(predicted):
+    if isinstance(predicted, Forecast):
         parts = _mean_and_bounds("predicted", predicted, targets)
     else:
         parts = [_columns("predicted", predicted, targets)]
@@ -90,10 +89,10 @@ def predictions(y: ArrayLike, predicted: Any, *, ax: "Axes | None" = None) -> "A
 
 
 def forecast(
-    forecast: Any, history: ArrayLike | None = None, *, ax: "Axes | None" = None
+    forecast: Forecast, history: ArrayLike | None = None, *, ax: "Axes | None" = None
 ) -> "Axes":
     """One stream's `Forecast` and its intervals, after the `history` that led up to it if given."""
-    if not _is_forecast(forecast):
+    if not isinstance(forecast, Forecast):
         raise ValueError(f"forecast must be a Forecast, not a {type(forecast).__name__}")
     parts = _mean_and_bounds("forecast", forecast)
     n_steps, n_outputs = parts[0].shape
@@ -141,8 +140,8 @@ def learning_curves(
     """The mean squared error of several models over the last `window` rows, on a log scale.
 
     `predicted` maps each model's name to its predictions of `y`, or to a list of those from several
-    seeds, whose errors are averaged. `window` defaults to a twentieth of the rows. Missing targets
-    are left out.
+    seeds, whose errors are averaged. `window` defaults to a twentieth of the rows. A row whose
+    target or prediction is NaN is left out.
     """
     targets = _columns("y", y)
     if not isinstance(predicted, Mapping) or not predicted:

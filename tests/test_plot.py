@@ -3,7 +3,6 @@
 import io
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import matplotlib
 import numpy as np
@@ -34,7 +33,7 @@ def rendered(ax):
 
 
 def forecast_of(mean):
-    return SimpleNamespace(mean=mean, lower=mean - 1, upper=mean + 2)
+    return fr.Forecast(mean=mean, lower=mean - 1, upper=mean + 2)
 
 
 def band_limits(ax):
@@ -125,6 +124,20 @@ def test_a_long_stream_is_thinned_but_keeps_its_spikes_and_gaps(ax):
     assert_allclose(rows[np.isnan(values)][[0, -1]], [500_000, 510_000], atol=401)
     assert band_limits(ax) == (-8, 11)
     assert sum(len(path) for path in ax.collections[0].get_paths()) < 11_000
+
+
+@pytest.mark.parametrize("slope", [1, -1])
+def test_a_thinned_slope_does_not_zigzag(ax, slope):
+    y = slope * np.arange(20_000.0)
+    rows, values = lines(fr.plot.predictions(y, y, ax=ax))["target"].get_data()
+    assert_array_equal(values, slope * rows)
+
+
+def test_errors_that_overflow_end_the_curve(ax):
+    predicted = np.repeat([2.0, 1e200], 10_000)
+    fr.plot.learning_curves(np.zeros(20_000), {"lost": predicted}, ax=ax)
+    assert set(lines(ax)["lost"].get_ydata()) == {4, np.inf}
+    rendered(ax)
 
 
 @pytest.mark.parametrize("window", [1, 7, 50, 10**12])
