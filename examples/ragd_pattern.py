@@ -1,4 +1,4 @@
-"""Storing and recalling a 10×10 pattern: section 4.3 of Wu, Yang and Song (2008).
+"""Storing and recalling a 10x10 pattern: section 4.3 of Wu, Yang and Song (2008).
 
     python examples/ragd_pattern.py
 

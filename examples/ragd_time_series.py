@@ -73,7 +73,7 @@ def print_tables(data: list[Sequences]) -> None:
             for label, case in cases.items()
             for name, build in LEARNERS.items()
         }
-        print_table(f"{title} (squared error × 1000, median of {len(data)} runs)", table)
+        print_table(f"{title} (squared error x 1000, median of {len(data)} runs)", table)
 
 
 def print_norms(data: list[Sequences]) -> None:

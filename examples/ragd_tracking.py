@@ -41,7 +41,7 @@ def score(build: Builder, start: str, data: list[tuple[Array, Array]]) -> dict[s
         steady.append(squares[len(y) // 5 :].mean())
     return {
         "rows to converge": float(np.median(rows)),
-        "steady MSE × 1000": 1e3 * median_error(steady),
+        "steady MSE x 1000": 1e3 * median_error(steady),
         "failed": sum(int(error > y.var()) for error, (_, y) in zip(steady, data, strict=True)),
     }
 

@@ -63,9 +63,9 @@ def check_smoothness(experiment: Experiment, learner: fr.WOGD, trace: dict[str, 
             "bound": bound,
             "bound/median": bound / np.median(measured),
             "bound/largest": bound / measured.max(),
-            "% of rows where rate ≤ 1/2β": 100 * np.mean(2 * measured * rate <= 1),
+            "% of rows where 2 rate beta <= 1": 100 * np.mean(2 * measured * rate <= 1),
         }
-    print_table(experiment.title("empirical smoothness β"), table)
+    print_table(experiment.title("empirical smoothness beta"), table)
 
 
 def check_regret(experiment: Experiment, learner: fr.WOGD, trace: dict[str, Array]) -> None:
