@@ -1,7 +1,8 @@
 """Vectors of floats as Numba values, and the index that addresses one.
 
 A vector supports + - * /, negation, `abs` and the order comparisons, with scalars broadcast.
-It may span several registers; LLVM splits it for the CPU at hand.
+It is an array of the CPU's registers: one wide LLVM vector would fall to scalars unless its
+length were a power of two.
 """
 
 import functools
@@ -10,11 +11,11 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import extending, types
-from numba.core import config
+from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.core.datamodel import models
 
-from .extend import I32, I64, attribute, call, extend, intrinsic
+from .extend import I32, I64, Function, attribute, call, extend, intrinsic
 
 # These exist only in compiled code, where Numba checks them.
 Vector: TypeAlias = Any
@@ -29,23 +30,24 @@ def vector_bytes() -> int:
     return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
 
 
-class VectorType(types.Type):
-    def __init__(self, element: Any, count: int) -> None:
-        self.element, self.count = element, count
-        super().__init__(f"Vector({element}x{count})")
-
-
 class LanesType(types.Type):
-    def __init__(self, count: int) -> None:
-        self.count = count
-        super().__init__(f"Lanes({count})")
+    def __init__(self, width: int, registers: int) -> None:
+        self.width, self.registers, self.count = width, registers, width * registers
+        super().__init__(f"Lanes({width}x{registers})")
+
+
+class VectorType(types.Type):
+    def __init__(self, element: Any, lanes: LanesType) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(f"Vector({element}, {lanes})")
 
 
 @extending.register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: VectorType) -> None:
         element = manager.lookup(vector.element).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, vector.count))
+        register = ir.VectorType(element, vector.lanes.width)
+        super().__init__(manager, vector, ir.ArrayType(register, vector.lanes.registers))
 
 
 @extending.register_model(LanesType)
@@ -54,17 +56,19 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, I64)
 
 
-def _broadcast(builder: Any, scalar: Any, count: int) -> Any:
-    undefined = ir.VectorType(scalar.type, count)(ir.Undefined)
+def _broadcast(builder: Any, scalar: Any, width: int) -> Any:
+    undefined = ir.VectorType(scalar.type, width)(ir.Undefined)
     first = builder.insert_element(undefined, scalar, I32(0))
-    return builder.shuffle_vector(first, undefined, ir.VectorType(I32, count)(None))
+    return builder.shuffle_vector(first, undefined, ir.VectorType(I32, width)(None))
 
 
-def as_vector(context: Any, builder: Any, value: Any, given: Any, vector: VectorType) -> Any:
-    """`value`, broadcast to the vector type if it is a scalar."""
-    if given == vector:
-        return value
-    return _broadcast(builder, context.cast(builder, value, given, vector.element), vector.count)
+def as_registers(context: Any, builder: Any, value: Any, given: Any, vector: Any) -> list[Any]:
+    """The registers of `value`, which is broadcast to the vector type if it is a scalar."""
+    if isinstance(given, VectorType):
+        return list(cgutils.unpack_tuple(builder, value))
+    scalar = context.cast(builder, value, given, vector.element)
+    registers: int = vector.lanes.registers
+    return [_broadcast(builder, scalar, vector.lanes.width)] * registers
 
 
 def _common_vector(*operands: Any) -> Any:
@@ -72,30 +76,53 @@ def _common_vector(*operands: Any) -> Any:
     return vectors.pop() if len(vectors) == 1 else None
 
 
-def _operands(context: Any, builder: Any, given: Any, values: Any) -> list[Any]:
-    vector = _common_vector(*given)
-    return [as_vector(context, builder, *pair, vector) for pair in zip(values, given, strict=True)]
+def _by_register(emit: Function) -> Function:
+    """A code generator that applies `emit(builder, *operands)` to each register in turn."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = _common_vector(*signature.args[-2:])
+        pairs = zip(args, signature.args, strict=True)
+        operands = zip(*(as_registers(context, builder, *p, vector) for p in pairs), strict=True)
+        return cgutils.pack_array(builder, [emit(builder, *each) for each in operands])
+
+    return generate
 
 
-def _binary(function: Any, emit: Any, compares: bool = False) -> None:
+def _binary(function: Any, emit: Function, compares: bool = False) -> None:
     def infer(a: Any, b: Any) -> Any:
         vector = _common_vector(a, b)
         if vector is None:
             return None
-        return (VectorType(types.boolean, vector.count) if compares else vector)(a, b)
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return emit(builder, *_operands(context, builder, signature.args, args))
+        return (VectorType(types.boolean, vector.lanes) if compares else vector)(a, b)
 
     for left, right in [(VectorType,) * 2, (VectorType, types.Number), (types.Number, VectorType)]:
-        extend(function, (left, right), infer, generate)
+        extend(function, (left, right), infer, _by_register(emit))
 
 
-def _unary(function: Any, emit: Any, reduces: bool = False) -> None:
+def _unary(function: Any, emit: Function) -> None:
+    extend(function, (VectorType,), lambda vector: vector(vector), _by_register(emit))
+
+
+def _llvm(name: str) -> Function:
+    def emit(builder: Any, register: Any) -> Any:
+        suffix = f"v{register.type.count}{register.type.element.intrinsic_name}"
+        return call(builder, f"llvm.{name}.{suffix}", register.type, register)
+
+    return emit
+
+
+def _reduction(function: Any, emit: Function) -> None:
+    """Merge the registers, and then the halves of what is left."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return emit(builder, args[0], f"v{args[0].type.count}{args[0].type.element.intrinsic_name}")
+        registers = cgutils.unpack_tuple(builder, args[0])
+        merged = functools.reduce(functools.partial(emit, builder), registers)
+        while (half := merged.type.count // 2) >= 1:
+            picks = (ir.VectorType(I32, half)(list(range(at, at + half))) for at in (0, half))
+            merged = emit(builder, *[builder.shuffle_vector(merged, merged, p) for p in picks])
+        return builder.extract_element(merged, I32(0))
 
-    extend(function, (VectorType,), lambda v: (v.element if reduces else v)(v), generate)
+    extend(function, (VectorType,), lambda vector: vector.element(vector), generate)
 
 
 def minimum(a: Vector, b: Vector) -> Vector:
@@ -118,84 +145,63 @@ def horizontal_min(v: Vector) -> Any:
     """The smallest lane."""
 
 
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", b, a), b, a)
+
+
 for _name, _instruction in [("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")]:
     _emit = functools.partial(getattr(ir.IRBuilder, _instruction), flags=("contract",))
     _binary(getattr(operator, _name), _emit)
     _binary(getattr(operator, f"i{_name}"), _emit)
 for _name, _symbol in [("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">=")]:
     _binary(getattr(operator, _name), lambda b, x, y, s=_symbol: b.fcmp_ordered(s, x, y), True)
-_binary(minimum, lambda b, x, y: b.select(b.fcmp_ordered("<", y, x), y, x))
+_binary(minimum, _smaller)
 _binary(maximum, lambda b, x, y: b.select(b.fcmp_ordered(">", y, x), y, x))
-_unary(operator.neg, lambda b, v, _: b.fneg(v, flags=("contract",)))
-_unary(abs, lambda b, v, suffix: call(b, f"llvm.fabs.{suffix}", v.type, v))
-_unary(sqrt, lambda b, v, suffix: call(b, f"llvm.sqrt.{suffix}", v.type, v))
-_unary(
-    horizontal_sum,
-    lambda b, v, suffix: call(
-        b,
-        f"llvm.vector.reduce.fadd.{suffix}",
-        v.type.element,
-        v.type.element(-0.0),
-        v,
-        fastmath=("reassoc",),
-    ),
-    reduces=True,
-)
-_unary(
-    horizontal_min,
-    lambda b, v, suffix: call(
-        b, f"llvm.vector.reduce.fmin.{suffix}", v.type.element, v, fastmath=("nnan",)
-    ),
-    reduces=True,
-)
+_unary(operator.neg, lambda b, v: b.fneg(v, flags=("contract",)))
+_unary(abs, _llvm("fabs"))
+_unary(sqrt, _llvm("sqrt"))
+_reduction(horizontal_sum, ir.IRBuilder.fadd)
+_reduction(horizontal_min, _smaller)
 
 
 @intrinsic
 def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
     """`a` in the lanes where the comparison `mask` holds, else `b`. One may be a scalar."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(args[0], *_operands(context, builder, (a, b), args[1:]))
-
-    return _common_vector(a, b)(mask, a, b), generate
+    return _common_vector(a, b)(mask, a, b), _by_register(ir.IRBuilder.select)
 
 
 @intrinsic
 def splat(typing: Any, value: Any, like: Any) -> Any:
     """A vector of the same type as `like`, with `value` in every lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return as_vector(context, builder, args[0], value, like)
-
-    return like(value, like), generate
+    return like(value, like), _by_register(lambda builder, filled, _: filled)
 
 
 @intrinsic
 def power_of_two(typing: Any, biased: Any) -> Any:
     """2^k, from a float whose lowest mantissa bits hold k plus the exponent's bias."""
-    bits = biased.element.bitwidth
+    bits, width = biased.element.bitwidth, biased.lanes.width
+    integers = ir.VectorType(ir.IntType(bits), width)
+    mantissa = integers([52 if bits == 64 else 23] * width)
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        integers = ir.VectorType(ir.IntType(bits), biased.count)
-        mantissa = integers([52 if bits == 64 else 23] * biased.count)
-        return builder.bitcast(
-            builder.shl(builder.bitcast(args[0], integers), mantissa), args[0].type
-        )
+    def emit(builder: Any, register: Any) -> Any:
+        shifted = builder.shl(builder.bitcast(register, integers), mantissa)
+        return builder.bitcast(shifted, register.type)
 
-    return biased(biased), generate
+    return biased(biased), _by_register(emit)
 
 
 def _lanes_below(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    count = signature.args[0].count
-    left = _broadcast(builder, builder.trunc(builder.sub(args[1], args[0]), I32), count)
-    return builder.icmp_signed("<", left.type(list(range(count))), left)
+    width, count = signature.args[0].width, signature.args[0].count
+    left = _broadcast(builder, builder.trunc(builder.sub(args[1], args[0]), I32), width)
+    offsets = (left.type(list(range(at, at + width))) for at in range(0, count, width))
+    return cgutils.pack_array(builder, [builder.icmp_signed("<", each, left) for each in offsets])
 
 
 # `j < n` masks the lanes that lie inside a row of length n.
 extend(
     operator.lt,
     (LanesType, types.Integer),
-    lambda j, n: VectorType(types.boolean, j.count)(j, types.int64),
+    lambda j, n: VectorType(types.boolean, j)(j, types.int64),
     _lanes_below,
 )
 attribute(

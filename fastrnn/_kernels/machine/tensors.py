@@ -19,7 +19,7 @@ from numba.core.imputils import RefType, iternext_impl
 from numba.core.types.common import SimpleIteratorType
 
 from .extend import I64, attribute, extend, intrinsic
-from .simd import LanesType, VectorType, as_vector, vector_bytes
+from .simd import LanesType, VectorType, as_registers, vector_bytes
 
 Tensor: TypeAlias = Any  # exists only in compiled code, where Numba checks it
 
@@ -68,7 +68,7 @@ def _indexed_type(tensor: TensorType, index: Any) -> Any:
     kept += [True] * (tensor.ndim - len(indices))
     if isinstance(indices[-1], LanesType):
         loadable = tensor.contiguous and not any(kept)
-        return VectorType(tensor.element, indices[-1].count) if loadable else None
+        return VectorType(tensor.element, indices[-1]) if loadable else None
     if any(kept):
         return TensorType(tensor.element, sum(kept), tensor.contiguous and kept[-1])
     return tensor.element
@@ -107,12 +107,21 @@ def _infer_get(tensor: TensorType, index: Any) -> Any:
     return None if result is None else result(tensor, index)
 
 
+def _register_pointers(context: Any, builder: Any, data: Any, vector: VectorType) -> list[Any]:
+    first = builder.bitcast(data, context.get_value_type(vector).element.as_pointer())
+    return [builder.gep(first, [I64(i)], inbounds=True) for i in range(vector.lanes.registers)]
+
+
 def _get(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data, axes = _locate(context, builder, signature, args)
+    result = signature.return_type
     if axes:
-        return pack(context, builder, signature.return_type, data, axes)
-    pointer = builder.bitcast(data, context.get_value_type(signature.return_type).as_pointer())
-    return builder.load(pointer, align=signature.args[0].element.bitwidth // 8)
+        return pack(context, builder, result, data, axes)
+    if not isinstance(result, VectorType):
+        return builder.load(data)
+    pointers = _register_pointers(context, builder, data, result)
+    align = result.element.bitwidth // 8
+    return cgutils.pack_array(builder, [builder.load(at, align=align) for at in pointers])
 
 
 def _infer_set(tensor: TensorType, index: Any, value: Any) -> Any:
@@ -126,13 +135,14 @@ def _infer_set(tensor: TensorType, index: Any, value: Any) -> Any:
 def _set(context: Any, builder: Any, signature: Any, args: Any) -> None:
     tensor, index, given = signature.args
     target = _indexed_type(tensor, index)
-    if isinstance(target, VectorType):
-        value = as_vector(context, builder, args[2], given, target)
-    else:
-        value = context.cast(builder, args[2], given, target)
     data, _ = _locate(context, builder, signature, args)
-    pointer = builder.bitcast(data, value.type.as_pointer())
-    builder.store(value, pointer, align=tensor.element.bitwidth // 8)
+    if not isinstance(target, VectorType):
+        builder.store(context.cast(builder, args[2], given, target), data)
+        return
+    registers = as_registers(context, builder, args[2], given, target)
+    pointers = _register_pointers(context, builder, data, target)
+    for register, pointer in zip(registers, pointers, strict=True):
+        builder.store(register, pointer, align=tensor.element.bitwidth // 8)
 
 
 def _shape(context: Any, builder: Any, tensor: TensorType, value: Any) -> Any:
@@ -187,20 +197,21 @@ def matrix_at(typing: Any, start: Any, rows: Any, columns: Any) -> Any:
 @intrinsic
 def lanes_at(typing: Any, tensor: Any, start: Any, registers: Any) -> Any:
     """The index of `registers` vectors of the tensor's elements, beginning at column `start`."""
-    lanes = LanesType(tensor.lanes * registers.literal_value)
+    lanes = LanesType(tensor.lanes, registers.literal_value)
     return lanes(tensor, types.int64, registers), lambda c, b, s, args: args[1]
 
 
 @intrinsic
 def zeros(typing: Any, tensor: Any, lanes: Any) -> Any:
     """A vector of zeros, of the type that `lanes` reads from this tensor."""
-    vector = VectorType(tensor.element, lanes.count)
+    vector = VectorType(tensor.element, lanes)
     return vector(tensor, lanes), lambda c, b, s, args: c.get_constant_null(vector)
 
 
 class _LanesRange(SimpleIteratorType):
-    def __init__(self, count: int) -> None:
-        super().__init__(f"LanesRange({count})", LanesType(count))
+    def __init__(self, tensor: TensorType, registers: int) -> None:
+        lanes = LanesType(tensor.lanes, registers)
+        super().__init__(f"Range({lanes})", lanes)
 
 
 @extending.register_model(_LanesRange)
@@ -230,13 +241,11 @@ def _advance_range(context: Any, builder: Any, signature: Any, args: Any, result
     builder.store(builder.add(start, step, flags=["nsw"]), lanes.next)
 
 
-extend(vectors, (TensorType,), lambda tensor: _LanesRange(tensor.lanes)(tensor), _start_range)
+extend(vectors, (TensorType,), lambda tensor: _LanesRange(tensor, 1)(tensor), _start_range)
 extend(
     vectors,
     (TensorType, types.IntegerLiteral),
-    lambda tensor, registers: _LanesRange(tensor.lanes * registers.literal_value)(
-        tensor, registers
-    ),
+    lambda tensor, registers: _LanesRange(tensor, registers.literal_value)(tensor, registers),
     _start_range,
 )
 extending.lower_builtin("iternext", _LanesRange)(iternext_impl(RefType.UNTRACKED)(_advance_range))
