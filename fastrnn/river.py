@@ -1,0 +1,216 @@
+"""`Forecaster` as a river regressor, classifier and forecaster."""
+
+import collections
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _checks, _classes
+from ._extras import needs
+from ._features import Features, Layout, as_number
+from ._forecaster import Forecaster
+from ._forecaster.guests import Factory
+from ._forecaster.model import MAX_INPUTS, MAX_OUTPUTS, MAX_STEPS
+
+with needs("river"):
+    from river import base, time_series
+
+__all__ = ["RNNClassifier", "RNNForecaster", "RNNRegressor"]
+
+_ROWS_KEPT = 2048
+_SETTINGS = "size", "horizon", "level", "delay", "feed_target", "seed"
+
+
+class _Estimator(base.Estimator):
+    """A forecaster as wide as the features and classes so far, since spare ones cost time.
+
+    When more appear, a wider one takes over, and first learns the rows that have been kept.
+    """
+
+    _loss = "squared"
+
+    def __init__(
+        self,
+        *,
+        learner: str | Factory = "auto",
+        size: str = "medium",
+        horizon: int = 1,
+        level: float = 0.9,
+        delay: int = 0,
+        feed_target: bool = True,
+        seed: int = 0,
+        max_features: int = 256,
+    ) -> None:
+        self.learner = learner
+        self.size = size
+        self.horizon = horizon
+        self.level = level
+        self.delay = delay
+        self.feed_target = feed_target
+        self.seed = seed
+        self.max_features = _checks.integer("max_features", max_features, 0, MAX_INPUTS)
+        self._new_forecaster(1, 1, "auto" if callable(learner) else learner)  # checks the settings
+        self._layout = Layout(self.max_features)
+        self._kept: collections.deque[tuple[bytes, float]] = collections.deque(maxlen=_ROWS_KEPT)
+        self._model: Forecaster | None = None
+
+    @property
+    def forecaster(self) -> Forecaster | None:
+        """The model itself, such as for its `report`; None until a row has been learned."""
+        return self._model
+
+    def _new_forecaster(self, n_inputs: int, n_outputs: int, learner: str | Factory) -> Forecaster:
+        settings = {name: getattr(self, name) for name in _SETTINGS}
+        return Forecaster(n_inputs, n_outputs, learner=learner, loss=self._loss, **settings)
+
+    def _predict(self, x: Features) -> Any:
+        row, _ = self._layout.read(x)
+        return 0.0 if self._model is None else self._model.predict(np.frombuffer(row))
+
+    def _learn(self, x: Features, y: float, n_classes: int = 0) -> None:
+        """`y` is a target or, if there are classes, the number of one."""
+        row, unknown = self._layout.read(x)
+        model = self._model
+        if unknown or model is None or model._n_outputs != _classes.n_outputs(n_classes):
+            model = self._make_room(unknown, n_classes)
+            row, _ = self._layout.read(x)
+        model.step(np.frombuffer(row), _classes.as_targets(y, n_classes))
+        self._kept.append((row, y))
+
+    def _make_room(self, unknown: list[Hashable], n_classes: int) -> Forecaster:
+        layout, model = self._layout.including(unknown), self._model
+        shape = layout.width, _classes.n_outputs(n_classes)
+        if model is None or shape != (model.n_inputs, model.n_outputs):
+            X = np.full((len(self._kept), layout.width), np.nan)
+            for padded, (row, _) in zip(X, self._kept, strict=True):
+                padded[: len(row) // X.itemsize] = np.frombuffer(row)
+            model = self._new_forecaster(*shape, self.learner)
+            model.run(X, _classes.as_targets(np.array([y for _, y in self._kept]), n_classes))
+        self._layout, self._model = layout, model
+        return model
+
+    def _learn_number(self, x: Features, y: Any) -> None:
+        self._learn(x, y if type(y) is float else as_number("y", y))
+
+
+class RNNRegressor(_Estimator, base.Regressor):
+    """A `Forecaster` of a number. Rows are a sequence in time, which only `learn_one` moves on.
+
+    The settings are `Forecaster`'s. Features need no scaling, and may come and go: one that is
+    absent, None or NaN is missing, and dates are left out. More than `max_features` raise.
+
+    >>> model = RNNRegressor()
+    >>> for t in range(300):
+    ...     model.learn_one({"load": t % 7}, 20 + 3 * (t % 7))
+    >>> round(model.predict_one({"load": 6}))
+    38
+    """
+
+    def learn_one(self, x: Features, y: float | None) -> None:
+        self._learn_number(x, y)
+
+    def predict_one(self, x: Features) -> float:
+        prediction: float = self._predict(x)
+        return prediction
+
+
+class RNNClassifier(_Estimator, base.Classifier):
+    """A `Forecaster` of labels, which takes features as `RNNRegressor` does.
+
+    Classes may appear at any time. More than `max_classes` raise.
+
+    >>> model = RNNClassifier()
+    >>> for t in range(300):
+    ...     model.learn_one({"load": t % 7}, "high" if t % 7 > 3 else "low")
+    >>> model.predict_one({"load": 6})
+    'high'
+    """
+
+    _loss = "cross_entropy"
+
+    def __init__(
+        self,
+        *,
+        learner: str | Factory = "auto",
+        size: str = "medium",
+        horizon: int = 1,
+        level: float = 0.9,
+        delay: int = 0,
+        feed_target: bool = True,
+        seed: int = 0,
+        max_features: int = 256,
+        max_classes: int = 32,
+    ) -> None:
+        super().__init__(
+            learner=learner,
+            size=size,
+            horizon=horizon,
+            level=level,
+            delay=delay,
+            feed_target=feed_target,
+            seed=seed,
+            max_features=max_features,
+        )
+        self.max_classes = _checks.integer("max_classes", max_classes, 2, MAX_OUTPUTS)
+        self._numbers: dict[Any, float] = {}  # of the labels, in order of appearance
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    def learn_one(self, x: Features, y: Any) -> None:
+        numbers = self._numbers
+        if y in numbers:
+            self._learn(x, numbers[y], len(numbers))
+        elif y is None or y != y:
+            self._learn(x, math.nan, len(numbers))
+        elif len(numbers) < self.max_classes:
+            self._learn(x, float(len(numbers)), len(numbers) + 1)
+            numbers[y] = float(len(numbers))
+        else:
+            raise ValueError(
+                f"{y!r} would make {len(numbers) + 1} classes, but max_classes is {len(numbers)}"
+            )
+
+    def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, float]:
+        labels, prediction = self._numbers, self._predict(x)
+        if len(labels) == 2:
+            first, second = labels
+            return {first: 1 - prediction, second: prediction}
+        if len(labels) < 2:
+            return dict.fromkeys(labels, 1.0)
+        return dict(zip(labels, prediction.tolist(), strict=True))
+
+
+class RNNForecaster(_Estimator, time_series.base.Forecaster):
+    """A `Forecaster` of a series, with any features taken as `RNNRegressor` does.
+
+    Set `horizon` to the number of steps that you will forecast, so that it learns to.
+
+    >>> model = RNNForecaster(horizon=3)
+    >>> for y in [10, 20, 40, 30] * 100:
+    ...     model.learn_one(y)
+    >>> [round(y) for y in model.forecast(3)]
+    [10, 20, 40]
+    """
+
+    def learn_one(self, y: float | None, x: Features | None = None) -> None:
+        self._learn_number(x or {}, y)
+
+    def forecast(self, horizon: int, xs: Sequence[Features] | None = None) -> list[float]:
+        """The next `horizon` values. A model with features needs theirs in `xs`."""
+        steps = _checks.integer("horizon", horizon, 0, MAX_STEPS)
+        if xs is None and self._layout.width:
+            raise ValueError(
+                "a model with features needs their future values: give xs, with a dict for each "
+                "step; a feature that is left out is held at its last value"
+            )
+        if xs is not None and len(xs) != steps:
+            raise ValueError(f"xs has {len(xs)} rows, but horizon is {steps}")
+        rows = None if xs is None else [np.frombuffer(self._layout.read(x or {})[0]) for x in xs]
+        if self._model is None:
+            return [0.0] * steps
+        means: list[float] = self._model.forecast(steps, rows).mean.tolist()
+        return means

@@ -1,0 +1,163 @@
+"""`Forecaster` as a scikit-learn regressor and classifier."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _classes
+from ._extras import needs
+from ._forecaster import Forecaster
+from ._forecaster.guests import Factory
+from ._forecaster.model import MAX_OUTPUTS
+
+with needs("sklearn"):
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils import check_random_state
+    from sklearn.utils.multiclass import check_classification_targets, unique_labels
+    from sklearn.utils.validation import check_is_fitted, validate_data
+
+__all__ = ["RNNClassifier", "RNNRegressor"]
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        *,
+        learner: str | Factory = "auto",
+        size: str = "medium",
+        horizon: int = 1,
+        level: float = 0.9,
+        delay: int = 0,
+        feed_target: bool = False,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.learner = learner
+        self.size = size
+        self.horizon = horizon
+        self.level = level
+        self.delay = delay
+        self.feed_target = feed_target
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "forecaster_")
+
+    def _validated(self, *data: Any, **options: bool) -> Any:
+        return validate_data(self, *data, ensure_all_finite=False, **options)
+
+    def _new_forecaster(self, n_outputs: int, loss: str) -> Forecaster:
+        settings = self.get_params(deep=False)
+        seed = settings.pop("random_state")
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        return Forecaster(self.n_features_in_, n_outputs, loss=loss, seed=seed, **settings)
+
+    def _look_ahead(self, X: ArrayLike) -> Any:
+        """Predictions for the rows after those learned, with the model then put back."""
+        check_is_fitted(self)
+        rows, model = self._validated(X, reset=False), self.forecaster_
+        with model._lock:
+            before = model._memory.state.copy()
+            try:
+                return model.run(rows, learn=False)
+            finally:
+                model._memory.state[...] = before
+
+
+class RNNRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """A `Forecaster` for one target or several. Rows are a sequence in time, so never shuffle them.
+
+    The settings are `Forecaster`'s, with `random_state` for `seed`. Inputs need no scaling, and may
+    be NaN. After fitting, `forecaster_` is the model itself.
+
+    >>> X = np.random.default_rng(0).normal(size=(600, 1))
+    >>> y = 100 + 5 * np.roll(X[:, 0], 1)  # follows the row before
+    >>> round(RNNRegressor().fit(X[:500], y[:500]).score(X[500:], y[500:]), 2)
+    1.0
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Start afresh, and learn the rows once, in order."""
+        return self._learn(X, y, afresh=True)
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the rows that come next. Any split of the rows gives the same model as `fit`."""
+        return self._learn(X, y, afresh=not self.__sklearn_is_fitted__())
+
+    def _learn(self, X: Any, y: Any, afresh: bool) -> Self:
+        X, y = self._validated(X, y, reset=afresh, multi_output=True, y_numeric=True)
+        model = self._new_forecaster(np.size(y[0]), "squared") if afresh else self.forecaster_
+        model.run(X, y)
+        if afresh:
+            self._target_shape = y.shape[1:]
+        self.forecaster_: Forecaster = model
+        return self
+
+    def predict(self, X: ArrayLike) -> Any:
+        """Predict `X` as the rows that follow those learned. Changes nothing."""
+        return self._look_ahead(X).reshape(-1, *self._target_shape)
+
+
+class RNNClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """A `Forecaster` of class labels. Rows are a sequence in time, so never shuffle them.
+
+    The settings are those of `RNNRegressor`. After fitting, `classes_` holds the sorted labels.
+
+    >>> X = np.random.default_rng(0).normal(size=(600, 1))
+    >>> y = np.where(np.roll(X[:, 0], 1) > 0, "up", "down")  # follows the row before
+    >>> RNNClassifier().fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.9
+    True
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Start afresh, and learn the rows once, in order."""
+        return self._learn(X, y, None, afresh=True)
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        """Learn the rows that come next. The first call lists every label in `classes`."""
+        afresh = not self.__sklearn_is_fitted__()
+        if classes is None and afresh:
+            raise ValueError("classes must be passed on the first call to partial_fit")
+        labels = self.classes_ if classes is None else unique_labels(classes)
+        if not (afresh or np.array_equal(labels, self.classes_)):
+            raise ValueError(f"classes is {labels}, but was {self.classes_} on the first call")
+        return self._learn(X, y, labels, afresh)
+
+    def _learn(self, X: Any, y: Any, labels: Any, afresh: bool) -> Self:
+        X, y = self._validated(X, y, reset=afresh)
+        check_classification_targets(y)
+        labels = unique_labels(y) if labels is None else labels
+        if len(labels) > MAX_OUTPUTS:
+            raise ValueError(f"there are {len(labels):,} classes, and the limit is {MAX_OUTPUTS}")
+        for row in np.flatnonzero(~np.isin(y, labels)):
+            raise ValueError(f"y has {y[row]} at row {row}, which is not among {labels}")
+        width = _classes.n_outputs(len(labels))
+        model = self._new_forecaster(width, "cross_entropy") if afresh else self.forecaster_
+        model.run(X, _classes.as_targets(np.searchsorted(labels, y), len(labels)))
+        self.forecaster_: Forecaster = model
+        self.classes_: Any = labels
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Any:
+        """The probability of each class, for `X` as the rows that follow. Changes nothing."""
+        predictions = self._look_ahead(X)
+        if len(self.classes_) == 2:
+            return np.column_stack([1 - predictions, predictions])
+        return predictions if len(self.classes_) > 2 else np.ones((len(predictions), 1))
+
+    def predict(self, X: ArrayLike) -> Any:
+        """The likeliest class of each row."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
