@@ -94,6 +94,7 @@ class Timekeeper:
         self._clocks = clocks
         self._replays = {name: _Replay(clock.n_since) for name, clock in clocks.items()}
         self._faults: Counter[str] = Counter()
+        self._has_carried_on = False
         self.n_skipped = 0
 
     def admit(self, rows: Rows) -> Rows:
@@ -141,6 +142,12 @@ class Timekeeper:
             replay.n_left -= 1
             replay.is_at_latest = True
             return True
+        if time == clock.latest and not is_replay and not self._has_carried_on:
+            self._has_carried_on = True
+            warn(
+                "the input starts at the last time stamp learned, which rows share, so its rows "
+                "count as new. To have them skipped, start the input at an earlier stamp"
+            )
         del self._replays[name]
         return False
 

@@ -56,7 +56,7 @@ class RowReader:
         self._may_start_with_text = layout.kinds[0] is Kind.TEXT
         self._totals = pa.array(() if layout.names[0] in roles.id else _TOTALS, pa.string())
         self._known_ids: set[str] = set()
-        self._spellings: dict[str, str] = {}
+        self._spellings: dict[str, str] | None = {}
 
         missing, hint = Missing(options.missing), layout.decimal_mark()
         self._numbers = {
@@ -126,9 +126,16 @@ class RowReader:
             raise column.fault(row, "the id is empty")
         coded = column.cells.dictionary_encode()
         names = [unicodedata.normalize("NFC", name) for name in coded.dictionary.to_pylist()]
-        for name in [name for name in names if name not in self._known_ids]:
-            self._known_ids.add(name)
-            if (other := self._spellings.setdefault(folded(name), name)) != name:
-                warn(f"the ids {quoted(other)} and {quoted(name)} count as different streams")
+        if self._spellings is not None:
+            self._check_spellings(names, self._spellings)
         codes = coded.indices
         return np.array(names, object)[codes.to_numpy()], pa.array(names, pa.string()).take(codes)
+
+    def _check_spellings(self, names: list[str], spellings: dict[str, str]) -> None:
+        """Warn, once, of ids that were probably meant to be the same."""
+        for name in [name for name in names if name not in self._known_ids]:
+            self._known_ids.add(name)
+            if (other := spellings.setdefault(folded(name).rstrip("."), name)) != name:
+                warn(f"the ids {quoted(other)} and {quoted(name)} count as different streams")
+                self._spellings = None
+                return

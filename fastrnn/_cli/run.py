@@ -2,6 +2,8 @@
 
 import contextlib
 import math
+import sys
+import threading
 import time
 from collections.abc import Iterator
 
@@ -47,7 +49,7 @@ def run(options: Options) -> None:
             roles = state.roles
         else:
             raise ClickException(f"{source.name} has no rows of data")
-        compile_model(state.model)
+        _compile(state)
 
         with (
             Stop() as stop,
@@ -58,6 +60,17 @@ def run(options: Options) -> None:
             if found:
                 job.follow(source, found.blocks, reader, stop)
             job.finish(0 if stop.is_asked else options.forecast)
+
+
+def _compile(state: State) -> None:
+    """Before signals are deferred, so that they end this at once."""
+    notice = threading.Timer(2, say, ["Compiling the model. The result is cached."])
+    if sys.stderr.isatty():
+        notice.start()
+    try:
+        compile_model(state.model)
+    finally:
+        notice.cancel()
 
 
 class _Job:

@@ -29,7 +29,7 @@ def summarise(state: State, roles: Roles, n_new_rows: int) -> None:
     for report in _reports(state.model):
         counts += report.rows, report.missing_targets, report.missing_inputs, report.outliers
         scores = np.reshape([report.mse, report.last_value_mse, report.coverage], totals.shape)
-        n_scored = max(report.rows - report.missing_targets / len(roles.targets), 1)
+        n_scored = max(report.rows - 1 - report.missing_targets / len(roles.targets), 1)
         weight = np.where(np.isnan(scores), 0, n_scored)
         totals += weight * np.where(weight, scores, 0)
         weights += weight

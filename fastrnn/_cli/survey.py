@@ -3,6 +3,8 @@
 import dataclasses
 import io
 import itertools
+import math
+import time
 from collections.abc import Iterator
 
 from click import ClickException
@@ -10,12 +12,13 @@ from click import ClickException
 from .columns import Roles, announce, choose_roles, match_roles, undecided
 from .messages import listed, say
 from .options import Options
-from .reading.layout import Layout, find_layout, folded
+from .reading.layout import Layout, UnclearSeparator, find_layout, folded
 from .reading.numbers import Missing
 from .reading.source import BLOCK_SIZE, Source
 
 _SAMPLE_LINES = 1000
-_MOST_ROWS_HELD = 10  # of a pipe, while it is open whether a column has numbers
+_LONGEST_WAIT = 0.3  # seconds, for a pause in a pipe
+_MOST_ROWS_HELD = 10  # of a pipe, while they leave its layout open
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,12 +32,14 @@ class Survey:
 
 def _samples(source: Source) -> Iterator[tuple[str, bool]]:
     """The text so far, each time a pipe pauses and at last, with whether more may follow."""
-    text, n_shown = "", 0
+    text, n_shown, deadline = "", 0, math.inf
     for block in source:
+        if block and len(text) == n_shown:
+            deadline = time.monotonic() + _LONGEST_WAIT
         text += block
         if len(text) >= BLOCK_SIZE or text.count("\n") >= _SAMPLE_LINES:
             break
-        if not block and len(text) > n_shown:
+        if source.is_live and len(text) > n_shown and (not block or time.monotonic() > deadline):
             n_shown = len(text)
             yield text, True
     yield text, False
@@ -47,7 +52,12 @@ def survey(source: Source, options: Options, saved: Roles | None) -> Survey | No
     has_waited = False
     for text, may_grow in _samples(source):
         lines = io.StringIO(text).readlines()
-        layout = find_layout("".join(lines[:_SAMPLE_LINES]), options, missing, wanted)
+        try:
+            layout = find_layout("".join(lines[:_SAMPLE_LINES]), options, missing, wanted)
+        except UnclearSeparator:
+            if may_grow and len(lines) < _MOST_ROWS_HELD:
+                continue
+            raise
         if layout is None:
             continue
         if saved:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import re
 from datetime import UTC, datetime
 
 import numpy as np
@@ -28,6 +29,7 @@ _TIMES = [
     *(f"{joint}{clock}" for joint in (" ", "T") for clock in _CLOCKS),
     *(f"{joint}{clock}%z" for joint in (" ", "T") for clock in _CLOCKS[:3]),
     " %H:%M:%S %z",
+    " %H:%M:%S UTC",
 ]
 
 
@@ -36,6 +38,10 @@ def _seconds(moment: datetime) -> float:
 
 
 def _parse(cell: str, pattern: str) -> float:
+    if "%f" in pattern:  # which takes no nanoseconds
+        cell = re.sub(r"(\.\d{6})\d+", r"\1", cell)
+    if "%z" in pattern:  # which needs the minutes
+        cell = re.sub(r"(:\d\d[.\d]*[-+]\d\d)$", r"\1:00", cell)
     try:
         return _seconds(datetime.strptime(cell, pattern.strip()))
     except ValueError:
@@ -124,13 +130,13 @@ class Dates:
         return seconds
 
     def _read_one(self, date: str, cell: str) -> float:
+        if date == _ISO and self._is_started and not self._given:
+            with contextlib.suppress(ValueError):
+                return _seconds(datetime.fromisoformat(cell))
         for position, time in enumerate(self._times):
             if cell and not math.isnan(seconds := _parse(cell, date + time)):
                 self._times.insert(0, self._times.pop(position))
                 return seconds
-        if date == _ISO and not self._given:
-            with contextlib.suppress(ValueError):
-                return _seconds(datetime.fromisoformat(cell))
         return math.nan
 
     def _misfit(self, cell: str, pattern: str | None) -> str:

@@ -23,8 +23,13 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _UNIT = re.compile(
-    r"[\[(].*[])]|°.{0,2}|%|\w{1,2}/\w{1,2}|k?wh|[hkm]pa|bar|kg|rpm|ppm", re.IGNORECASE
+    r"[\[(].*[])]|°.{0,2}|[%$€£]|[a-zµ]{1,3}/[a-z]{1,3}[23²³]?|[km]?(wh?|m|g|s)|[hkm]?pa|hz|bar|rpm",
+    re.IGNORECASE,
 )
+
+
+class UnclearSeparator(ClickException):
+    """More lines might make it clear."""
 
 
 class Kind(enum.StrEnum):
@@ -41,6 +46,7 @@ class Layout:
 
     separator: str
     header: Record | None
+    units: Record | None
     first_line: int
     width: int
     names: list[str]
@@ -53,6 +59,8 @@ class Layout:
         if self.decimal_mark() == ",":
             parts.append("decimal commas")
         parts.append(f"header on line {self.header.line}" if self.header else "no header")
+        if self.units:
+            parts.append(f"units on line {self.units.line}")
         return ", ".join([*parts, f"data from line {self.first_line}"])
 
     def decimal_mark(self) -> str | None:
@@ -115,7 +123,7 @@ def _find_separator(text: str, options: Options) -> str:
     dialect = Detector().detect(unquoted, delimiters=candidates)
     if dialect is None or not dialect.delimiter:
         either = " or ".join(SEPARATORS[separator] for separator in candidates)
-        raise ClickException(f"the cells may be separated by {either}: give --separator")
+        raise UnclearSeparator(f"the cells may be separated by {either}: give --separator")
     return str(dialect.delimiter)
 
 
@@ -124,8 +132,12 @@ def _filled_width(cells: list[str]) -> int:
 
 
 def _is_units(cells: list[str]) -> bool:
-    names = [cell for cell in cells if cell]
-    return 2 * sum(bool(_UNIT.fullmatch(name)) for name in names) >= len(names) > 0
+    """Whether a row is such as `,kg,°C`, or has only the dashes that stand for no unit."""
+    named = [cell for cell in cells if cell not in ("", "-")]
+    if not named:
+        return len(cells) > 1 and "-" in cells
+    has_values = any(possible_marks(cell) or _DATE.fullmatch(cell) for cell in named)
+    return not has_values and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in named) >= len(named)
 
 
 def _find_header(
@@ -176,10 +188,15 @@ def find_layout(text: str, options: Options, missing: Missing, wanted: set[str])
     n_columns = max(_filled_width(r.cells) for r in measured if len(r.cells) == width)
     above = [r for r in records if r.line < start and Kind.TEXT in kinds[r.line]]
     header = _find_header(above, n_columns, wanted, missing)
+    units = None
     if header:
         n_columns = max(_filled_width(header.cells), min(len(header.cells), n_columns))
-        below = (r for r in records if r.line > header.line and not _is_units(r.cells))
-        start = next(below).line
+        below = [r for r in records if r.line > header.line]
+        if _is_units(below[0].cells):
+            units = below.pop(0)
+        if not below:
+            return None
+        start = below[0].line
 
     rows = [r for r in records if r.line >= start]
     rows = [r for r in rows if len(r.cells) >= n_columns and not any(r.cells[n_columns:])] or rows
@@ -188,6 +205,7 @@ def find_layout(text: str, options: Options, missing: Missing, wanted: set[str])
     return Layout(
         separator,
         header,
+        units,
         start,
         width,
         _name_columns(header.cells if header else [], n_columns),
