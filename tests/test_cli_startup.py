@@ -1,12 +1,16 @@
 """What starting Python with fastrnn imports, seen from fresh processes."""
 
 import pickle
+import pkgutil
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
 import fastrnn as fr
+from fastrnn._cli import main
 
 
 def python(*arguments):
@@ -43,3 +47,15 @@ def test_load_and_pickle_find_a_class_that_was_never_imported(tmp_path):
     )
     done = python("-c", code, tmp_path / "saved", tmp_path / "pickled")
     assert done.stdout.split() == ["WOGD", "RTRL"]
+
+
+@pytest.mark.parametrize("command", [[], ["run"]])
+def test_help_imports_nothing_heavy(command):
+    modules = imported_by("-m", "fastrnn", *command, "--help")
+    assert "click" in modules
+    assert not modules & {"numpy", "numba", "pyarrow", "clevercsv", "tqdm"}
+
+
+def test_the_installed_script_is_the_same_command():
+    project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())
+    assert pkgutil.resolve_name(project["project"]["scripts"]["fastrnn"]) is main

@@ -1,0 +1,217 @@
+"""`--state`: resuming, skipping what was learned, and staying in step with the output."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastrnn as fr
+from fastrnn import _checkpoint
+from fastrnn._cli import run as running
+from fastrnn._cli import survey
+from fastrnn._cli.reading import source
+
+from .cli_support import HEADER, HOURS, LOAD, ROWS, TEMP, edited, run, run_line_by_line, table
+
+pytestmark = pytest.mark.filterwarnings("error")
+STATE = "--state", "state"
+TIMED = "--time", "time", *STATE
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def lines(*results):
+    assert all(result.code == 0 for result in results), results[-1].err
+    return [line for result in results for line in result.out.splitlines()[1:]]
+
+
+@pytest.mark.parametrize("options", ["", "--all-inputs --time time", "--id site --level 0.8"])
+@pytest.mark.parametrize("repeats_options", [True, False])
+def test_two_runs_over_the_halves_give_what_one_gives(options, repeats_options):
+    rows = [[row[0], "ab"[n % 3 > 0], *row[2:]] for n, row in enumerate(ROWS)]
+    first = run(table(rows[:25]), *options.split(), *STATE)
+    second = run(table(rows[25:]), *options.split() * repeats_options, *STATE)
+    whole = run(table(rows), *options.split())
+    assert lines(first, second) == lines(whole)
+    assert second.header == whole.header
+    assert second.err.splitlines()[-2:] == whole.err.splitlines()[-2:]
+
+
+@pytest.mark.parametrize(
+    "second_half",
+    [
+        table([[*row[::-1], "7"] for row in ROWS[25:]], ["LOAD", "Temp", "site", "time", "new"]),
+        table(ROWS[25:], header=None),
+    ],
+    ids=["by name", "by position without a header"],
+)
+def test_a_resumed_model_finds_its_columns(second_half):
+    first = run(table(ROWS[:25]), "--all-inputs", *STATE)
+    second = run(second_half, "--all-inputs", *STATE)
+    assert lines(first, second) == lines(run(table(), "--all-inputs"))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "words"),
+    [
+        (table(header=["time", "site", "wind", "load"]), "", ["no column 'temp'"]),
+        (table(), "--target temp", ["--target 'load'"]),
+        (table(), "--input site", ["--input 'temp'"]),
+        (table(), "--id site", ["--id"]),
+        (table(), "--level 0.5", ["--level 0.9"]),
+        (table(), "--learner ekf", ["--learner auto"]),
+        (table([[n, *row[1:]] for n, row in enumerate(ROWS)]), "", ["dates", "numbers"]),
+    ],
+    ids=range(7),
+)
+def test_what_contradicts_the_state_is_refused(content, options, words):
+    run(table(ROWS[:25]), "--input", "temp", *TIMED)
+    before = Path("state").read_bytes()
+    run(content, *options.split(), *STATE).assert_refused(*words)
+    assert Path("state").read_bytes() == before
+
+
+@pytest.mark.parametrize("start", [0, 10, 24, 25])
+@pytest.mark.parametrize("route", [run, run_line_by_line])
+def test_rows_already_learned_are_skipped(start, route):
+    first, second = run(table(ROWS[:25]), *TIMED), route(table(ROWS[start:]), *TIMED)
+    assert lines(first, second) == lines(run(table()))
+    assert (f"Skipped {25 - start} row" in second.err) == (start < 25)
+    assert "Warning" not in second.err
+
+
+@pytest.mark.parametrize("cut", [48, 25, 30])
+@pytest.mark.parametrize("is_replayed", [True, False])
+def test_rows_that_share_a_time_stamp_are_each_learned_once(cut, is_replayed):
+    rows = [[row[0][:10], *row[1:]] for row in ROWS]
+    first = run(table(rows[:cut]), *TIMED)
+    second = run(table(rows if is_replayed else rows[cut:]), *TIMED)
+    assert lines(first, second) == lines(run(table(rows)))
+    assert ("count as new" in second.err) == (not is_replayed and cut % 24 > 0)
+
+
+def test_rows_out_of_order_are_each_learned_once():
+    rows = [ROWS[n] for n in [0, 1, 5, 2, 3, 4, 6, 9, 7, 8, 10]]
+    runs = [run(table(rows[:end]), *TIMED) for end in (4, 4, 7, 9, 11)]
+    assert lines(*runs) == lines(run(table(rows)))
+
+
+def test_each_id_has_its_own_clock():
+    rows = [[time, site, *row[2:]] for site in "abc" for time, row in enumerate(ROWS[:10])]
+    runs = [run(table(rows[:end]), "--id", "site", *TIMED) for end in (14, 30)]
+    assert lines(*runs) == lines(run(table(rows), "--id", "site", "--time", "time"))
+    assert {site: fr.load("state")[site].n_rows for site in "abc"} == dict.fromkeys("abc", 10)
+
+
+def test_a_gap_between_runs_is_seen_and_the_order_of_day_and_month_is_remembered():
+    run("t,y\n29/01/2024,1\n30/01/2024,2\n", "--time", "t", *STATE)
+    result = run("t,y\n02/02/2024,1\n03/02/2024,2\n", "--forecast", 1, *STATE)
+    assert "line 2: there is a gap" in result.err
+    assert result.cells("t")[-1] == "04/02/2024"
+
+
+def test_a_forecast_needs_no_new_rows_and_changes_nothing():
+    first = run(table(), "--forecast", 3, *TIMED)
+    for content in "", table([]), table():
+        assert lines(run(content, "--forecast", 3, *STATE)) == lines(first)[-3:]
+
+
+def test_python_opens_the_state_as_its_model():
+    run(table(), "--input", "temp", *TIMED)
+    model, twin = fr.load("state"), fr.Forecaster(1)
+    twin.run(TEMP, LOAD)
+    assert_array_equal(model.run(TEMP, LOAD), twin.run(TEMP, LOAD))
+    with pytest.raises(ValueError, match="temp"):
+        model.run(pd.DataFrame({"wind": TEMP}), LOAD)
+
+
+@pytest.mark.parametrize("has_names", [True, False])
+def test_a_model_saved_by_python_is_a_state(has_names):
+    model, frame = fr.Forecaster(1), pd.DataFrame({"temp": TEMP, "load": LOAD})
+    model.run(*((frame[["temp"]], frame["load"]) if has_names else (TEMP, LOAD)))
+    model.save("state")
+    if not has_names:
+        run(table(), *STATE).assert_refused("1 input(s)", "--input")
+    result = run(table(), *["--input", "temp"] * (not has_names), *STATE)
+    result.assert_predicts(model.run(TEMP, LOAD, intervals=True))
+
+
+def test_the_keys_of_format_1_stay():
+    run(table(), "--input", "temp", "--output", "out.csv", *TIMED)
+    header, arrays = _checkpoint.read("state")
+    assert list(header["cli"].pop("output")) == ["path", "header", "size", "checksum"]
+    latest = pd.Timestamp(HOURS[-1]).timestamp()
+    assert header["cli"] == {
+        "roles": {
+            "targets": ["load"],
+            "inputs": ["temp"],
+            "time": ["time"],
+            "id": [],
+            "labels": ["time"],
+            "table": HEADER,
+        },
+        "clocks": {"": [latest, latest, 1, 3600, 3600, False]},
+        "is_dated": True,
+        "time_format": "%Y-%m-%d %H:%M:%S",
+    }
+    _checkpoint.write("state", header, arrays)
+    run(table(), *STATE).assert_refused("damaged", "output")
+
+
+def test_a_file_that_is_no_state_is_left_alone():
+    Path("state").write_text("notes")
+    run(table(), *STATE).assert_refused("state is damaged, or was not saved by fastrnn")
+    assert Path("state").read_text() == "notes"
+    fr.WOGD(fr.Elman(1)).save("state")
+    run(table(), *STATE).assert_refused("WOGD", "needs a Forecaster")
+
+
+@pytest.mark.parametrize(("name", "unpack"), [("out.csv", bytes), ("out.gz", gzip.decompress)])
+def test_the_state_continues_its_own_output_and_replaces_the_forecast(name, unpack):
+    options = "--time", "time", "--forecast", 3
+    for end in 25, 25, 60:
+        run(table(ROWS[:end]), *options, "--output", name, *STATE)
+        assert unpack(Path(name).read_bytes()).decode() == run(table(ROWS[:end]), *options).out
+
+
+def test_an_output_that_is_no_longer_the_states_own_is_not_continued():
+    run(table(ROWS[:25]), "--output", "out.csv", *STATE)
+    Path("out.csv").write_text("something else\n" * 1000)
+    run(table(ROWS[25:]), "--output", "out.csv", *STATE)
+    assert Path("out.csv").read_text().splitlines()[1:] == lines(run(table()))[25:]
+
+
+def test_a_bad_file_changes_nothing_and_can_be_mended_and_run_again():
+    run(table(ROWS[:25]), "--output", "out.csv", *STATE)
+    before = Path("state").read_bytes(), Path("out.csv").read_bytes()
+    run(table(edited(50, "load", "x")[25:]), "--output", "out.csv", *STATE).assert_refused("'x'")
+    assert (Path("state").read_bytes(), Path("out.csv").read_bytes()) == before
+    run(table(ROWS[25:]), "--output", "out.csv", *STATE)
+    assert Path("out.csv").read_text() == run(table()).out
+
+
+def test_what_came_through_a_pipe_before_a_bad_row_is_kept():
+    result = run_line_by_line(table(edited(50, "load", "x")), "--output", "out.csv", *STATE)
+    result.assert_refused("line 52")
+    assert fr.load("state").n_rows == 50
+    assert Path("out.csv").read_text() == run(table(ROWS[:50])).out
+
+
+def test_a_long_file_that_fails_keeps_its_last_save_and_the_output_up_to_there(monkeypatch):
+    monkeypatch.setattr(running, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(running, "MOST_TIME_SAVING", np.inf)
+    monkeypatch.setattr(source, "BLOCK_SIZE", 500)
+    monkeypatch.setattr(survey, "_SAMPLE_LINES", 5)
+    result = run(table(edited(50, "load", "x")), "--output", "out.csv", *TIMED)
+    n_saved = fr.load("state").n_rows
+    assert 0 < n_saved < 50
+    assert f"first {n_saved} rows" in result.err
+    assert Path("out.csv").read_text() == run(table(ROWS[:n_saved])).out
+    run(table(), "--output", "out.csv", *TIMED)
+    assert Path("out.csv").read_text() == run(table()).out
