@@ -111,7 +111,7 @@ def main() -> None:
     parser.add_argument("--peer", nargs="*", choices=PEERS, default=PEERS, help="may be none")
     parser.add_argument("--isa", nargs="+", choices=INSTRUCTION_SETS, default=["native"])
     parser.add_argument("--rows", type=int, default=10_000)
-    parser.add_argument("--seconds", type=float, default=1.5, help="that a lap may take")
+    parser.add_argument("--seconds", type=float, default=1.0, help="that a lap may take")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--stock-xla", action="store_true", help="leave XLA's flags as shipped")
     options = parser.parse_args()

@@ -1,4 +1,4 @@
-"""WOGD in PyTorch on the CPU, with its built-in recurrent layers, autograd and SVD."""
+"""WOGD in PyTorch on the CPU, with autograd and SVD."""
 
 import numpy as np
 import torch
@@ -12,12 +12,23 @@ torch.set_num_threads(1)
 TORCH_GATE_ORDER = [1, 2, 0, 3]  # i, f, z, o from z, i, f, o
 
 
+class Elman(torch.nn.RNN):
+    """With U x taken out of the loop, which at these sizes beats the built-in forward pass."""
+
+    def forward(self, X: torch.Tensor, anchor: torch.Tensor | None) -> tuple[torch.Tensor, ...]:
+        W = self.weight_hh_l0
+        states = [W.new_zeros(len(W)) if anchor is None else anchor[0]]
+        for driven in X @ self.weight_ih_l0.T:
+            states.append(torch.addmv(driven, W, states[-1]).tanh())
+        return torch.stack(states[1:]), states[-1][None]
+
+
 class TorchWOGD:
     def __init__(self, model: fr.WOGD) -> None:
         self.model, self.t = model, 0
         W, U, self.C = (torch.tensor(model.weights[name].astype(model.dtype)) for name in "WUC")
         n, n_x, dtype, self.gated = W.shape[-1], U.shape[-1], W.dtype, W.ndim == 3
-        layer = torch.nn.LSTM if self.gated else torch.nn.RNN
+        layer = torch.nn.LSTM if self.gated else Elman
         self.layer = layer(n_x, n, bias=False, dtype=dtype)
         if self.gated:
             W, U = W[TORCH_GATE_ORDER], U[TORCH_GATE_ORDER]
