@@ -105,7 +105,7 @@ def covariance_blocks(model):
 @pytest.mark.parametrize("decoupled", [False, True])
 @pytest.mark.parametrize(
     "noises",
-    [{}, {"process_noise": 0.0, "measurement_noise": 1e-3}, {"process_noise": 1.0}],
+    [{}, {"process_noise": 0.0, "measurement_noise": 1e-9}, {"process_noise": 1.0}],
     ids=describe,
 )
 def test_the_covariance_stays_symmetric_positive_and_bounded(noises, decoupled, dtype, n_rows):

@@ -115,9 +115,10 @@ def test_no_inputs_and_many_outputs_match_the_oracle(network):
     assert_agree(*pair(fr.WOGD, network, **BRISK))
 
 
-def test_a_long_run_with_warm_started_projections_matches_the_oracle():
+@pytest.mark.parametrize("max_norm", [0.5, 0.9], ids=["many clipped", "few clipped"])
+def test_a_long_run_with_warm_started_projections_matches_the_oracle(max_norm):
     settings = {"window": 10, "burn_in": 3, "lr_recurrent": 0.02, "lr_input": 0.03}
-    assert_agree(*pair(fr.WOGD, fr.Elman(18, 16), max_norm=0.5, **settings), n_rows=2000)
+    assert_agree(*pair(fr.WOGD, fr.Elman(18, 16), max_norm=max_norm, **settings), n_rows=1500)
 
 
 def test_a_sudden_large_step_is_projected_exactly():
