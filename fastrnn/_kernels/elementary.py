@@ -1,6 +1,6 @@
 """Vector tanh, sigmoid and exp, accurate to a few units in the last place.
 
-All three write x = r + k·ln(2)/2 with |r| ≤ ln(2)/4 and take tanh r = p/q, a minimax rational
+They write x = r + k·ln(2)/2 with |r| ≤ ln(2)/4 and take tanh r = p/q, a minimax rational
 function. Then exp 2x = 2^k (q + p)/(q - p), and each needs one division. NaN passes through.
 """
 
@@ -37,7 +37,21 @@ def _tanh_fraction(r: Vector) -> tuple[Vector, Vector]:
 
 
 @inline
+def _tanh_single(x: Vector) -> Vector:
+    """One minimax rational function covers the whole range, with a third less latency."""
+    u = minimum(x * x, 81.0)
+    u2 = u * u
+    odd = (2.066126531e-05 * u + 0.003498996239) + 1.341982587e-08 * u2
+    even = (0.0003291038641 * u + 0.02589020699) + 7.804730961e-07 * u2
+    x = maximum(minimum(x, 9.0), -9.0)
+    numerator = (x * u2) * odd + x * (0.1338398041 * u + 1.0)
+    return numerator / (u2 * even + (0.4671730189 * u + 1.0))
+
+
+@inline
 def tanh(x: Vector) -> Vector:
+    if x.itemsize == 4:
+        return _tanh_single(x)
     x = maximum(minimum(x, 20.0), -20.0)
     k, scale = _reduce(x)
     # The rounding of k·ln(2)/2 grows with k, but the slope of tanh falls far faster.

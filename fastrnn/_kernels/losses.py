@@ -2,7 +2,8 @@
 
 import math
 
-from .machine import Tensor, inline, kernel
+from .elementary import exp_negative, sigmoid
+from .machine import Tensor, inline, kernel, maximum, vectors, where, zeros
 
 SQUARED, CROSS_ENTROPY = range(2)
 
@@ -35,6 +36,25 @@ def apply_link(loss: int, logits: Tensor) -> None:
     """Turn logits into predictions in place: a sigmoid or softmax for cross-entropy."""
     if loss == CROSS_ENTROPY:
         _to_probabilities(logits)
+
+
+@kernel
+def logits_to_errors(loss: int, logits: Tensor, targets: Tensor) -> None:
+    """Turn each column of logits into p - y in place, or into 0 where y is NaN."""
+    for j in vectors(logits):
+        if loss == CROSS_ENTROPY and len(logits) == 1:
+            logits[0, j] = sigmoid(logits[0, j])
+        elif loss == CROSS_ENTROPY:
+            largest, total = logits[0, j], zeros(logits, j)
+            for o in range(1, len(logits)):
+                largest = maximum(largest, logits[o, j])
+            for o in range(len(logits)):
+                logits[o, j] = exp_negative(logits[o, j] - largest)
+                total += logits[o, j]
+            for o in range(len(logits)):
+                logits[o, j] /= total
+        for o in range(len(logits)):
+            logits[o, j] = where(abs(targets[o, j]) >= 0.0, logits[o, j] - targets[o, j], 0.0)
 
 
 @kernel

@@ -1,40 +1,24 @@
 """Windowed, truncated backpropagation through time, for any cell."""
 
-import math
-
 import numpy as np
 
 from ..cells.base import Cell, load, store
-from ..linalg import assign, clear, combine, copy_rows, dot, matmul, transpose, vecmat
-from ..losses import apply_link
+from ..linalg import assign, clear, copy_rows, dot, matmul, transpose, vecmat
+from ..losses import logits_to_errors
 from ..machine import (
-    Lanes,
     Lifetime,
-    Static,
     Tensor,
-    Vector,
     inline,
     kernel,
     scratch,
     sequence,
     state,
     unrolled,
-    vector_bytes,
     vectors,
     zeros,
 )
+from ..panels import choose_panels
 from .base import Engine, Sizes
-
-
-def _panel_registers(sizes: Sizes) -> int:
-    """The size class: how many vectors of units the recurrence holds in registers at once."""
-    needed: int = math.ceil(sizes.n_hidden * np.dtype(sizes.dtype).itemsize / vector_bytes())
-    return math.ceil(needed / math.ceil(needed / 4))
-
-
-@inline
-def _recurrent_term(gate: int, W: Tensor, h: Tensor, j: Lanes) -> Vector:
-    return combine(h, W[gate], j, zeros(h, j))
 
 
 class Replay(Engine):
@@ -49,14 +33,16 @@ class Replay(Engine):
         gates, rows, dtype = cell.n_gates, window + burn_in, sizes.dtype
         n_x, n_h, n_o = sizes.n_inputs + sizes.bias, sizes.n_hidden, sizes.n_outputs
         self.cell, self.window, self.historic = cell, window, historic
-        self.panel = Static(_panel_registers(sizes))
-        units = {"dtype": dtype, "registers": self.panel.value}
+        self.panels = choose_panels(n_h, gates, dtype)
+        # The rest of U x is left to the recurrence, which has time to spare.
+        self.n_ahead = max(n_x - self.panels.n_free_terms, 0)
+        units = {"dtype": dtype, "registers": self.panels.registers.value}
 
         self.W = state((gates, n_h, n_h), transposed=True, **units)
         self.U = state((gates, n_h, n_x), transposed=True, **units)
         self.C = state((n_o, n_h), **units)
         self.inputs = sequence((rows, n_x), dtype, registers=0)
-        self.targets = sequence((rows, n_o), dtype, registers=0)
+        self.targets = sequence((rows, n_o), dtype, transposed=True)
         self.readouts = sequence((rows * historic, n_o, n_h), **units)
         self.anchor = sequence((cell.n_states, n_h), **units)
         self.n_past = sequence((), np.int64, below=rows)
@@ -69,9 +55,10 @@ class Replay(Engine):
         # U x going forward, and its gradient going back.
         self.fed = scratch((rows, gates, n_h), **units)
         self.d_recurrent = self.fed if cell.sums_terms else self.fed.like(Lifetime.SCRATCH)
+        self.nothing = scratch((gates, n_h), **units)  # stays zero
         self.d_state = scratch((cell.n_states, n_h), **units)
         self.W_backward = scratch((gates, n_h, n_h), **units)
-        self.errors = scratch(n_o, dtype)
+        self.errors = self.targets.like(Lifetime.SCRATCH)
         self.dW, self.dU, self.dC = (w.like(Lifetime.SCRATCH) for w in (self.W, self.U, self.C))
         self._weights = {"W": self.W, "U": self.U, "C": self.C}
         self._gradients = {"W": self.dW, "U": self.dU, "C": self.dC}
@@ -85,22 +72,32 @@ class Replay(Engine):
             return len(self.inputs)
         return slot + len(self.inputs) if slot < 0 else slot
 
+    @inline
+    def _next(self, slot: int) -> int:
+        return slot + 1 if slot + 1 < len(self.inputs) else 0
+
+    @inline
+    def _previous(self, slot: int) -> int:
+        return (slot if slot else len(self.inputs)) - 1
+
     @kernel
     def forward(self) -> None:
-        cell, n = self.cell, self.n_past + 1
-        for gate in range(cell.n_gates):
-            matmul(self.fed[:n, gate], self.inputs[:n], self.U[gate])
-            vecmat(self.fed[self.slot, gate], self.x, self.U[gate])
+        cell, panels, n, ahead = self.cell, self.panels, self.n_past + 1, self.n_ahead
+        for gate in range(cell.n_gates if ahead else 0):
+            matmul(self.fed[:n, gate], self.inputs[:n], self.U[gate, :ahead])
+            vecmat(self.fed[self.slot, gate], self.x, self.U[gate, :ahead])
 
-        slot = self._slot_of(self.n_past)
+        W, slot = panels.hold(self.W), self._slot_of(self.n_past)
         copy_rows(self.states[slot], self.anchor)
-        for age in range(self.n_past, -1, -1):
-            following = self._slot_of(age - 1)
-            before = self.states[slot]
-            for j in vectors(before, self.panel):
+        for age in range(n - 1, -1, -1):
+            following = self._next(slot) if age else len(self.inputs)
+            before, x = self.states[slot], self.inputs[slot] if age else self.x
+            for panel in range(panels.count):
+                j = panels.at(before, panel)
+                fed = unrolled(cell.n_gates, load, (self.fed[slot] if ahead else self.nothing, j))
                 after, memo = cell.forward(
-                    unrolled(cell.n_gates, load, (self.fed[slot], j)),
-                    unrolled(cell.n_gates, _recurrent_term, (self.W, before[0], j)),
+                    panels.add_products(fed, x[ahead:], self.U[:, ahead:], j),
+                    panels.spread(before[0], W, j),
                     unrolled(cell.n_states, load, (before, j)),
                 )
                 unrolled(cell.n_states, store, (self.states[following], j, after))
@@ -112,35 +109,33 @@ class Replay(Engine):
 
     @inline
     def record(self, y: Tensor) -> None:
-        """Keep the newest row. A NaN in `y[0]` marks a row with no loss."""
+        """Keep the newest row. One whose targets are NaN has no loss."""
         assign(self.inputs[self.slot], self.x)
-        assign(self.targets[self.slot], y)
+        assign(self.targets[:, self.slot], y)
         if self.historic:
             copy_rows(self.readouts[self.slot], self.C)
 
     @kernel
     def backpropagate(self, loss: int) -> None:
         """Fill dW and dU for the sum of the window's losses, and dC for the newest loss."""
-        cell, n = self.cell, self.n_past + 1
+        cell, panels, n = self.cell, self.panels, self.n_past + 1
+        self._score(loss)
         for gate in range(cell.n_gates):
             transpose(self.W_backward[gate], self.W[gate])
         for part in range(cell.n_states):
             clear(self.d_state[part])
 
-        following = self._slot_of(-1)
+        W, slot, following = panels.hold(self.W_backward), self.slot, len(self.inputs)
         for age in range(n):
-            slot = self._slot_of(age)
             before, after = self.states[slot], self.states[following]
             C = self.readouts[slot] if self.historic else self.C
-            scored = age < self.window and not math.isnan(self.targets[slot, 0])
-            if scored:
-                self._score(loss, C, after[0], self.targets[slot])
-            for j in vectors(before, self.panel):
-                dh = self.d_state[0, j]
-                for o in range(len(C) if scored else 0):
-                    dh += self.errors[o] * C[o, j]
-                for gate in range(cell.n_gates if age else 0):
-                    dh = combine(self.d_recurrent[following, gate], self.W_backward[gate], j, dh)
+            for panel in range(panels.count):
+                j = panels.at(before, panel)
+                dh = self.d_state[0, j] if cell.keeps_h else zeros(before, j)
+                for o in range(len(C) if age < self.window else 0):
+                    dh += self.errors[o, slot] * C[o, j]
+                if age:
+                    dh = panels.gather(dh, self.d_recurrent[following], W, j)
                 d_after = unrolled(cell.n_states, load, (self.d_state, j))
                 d_fed, d_recurrent, d_before = cell.backward(
                     (dh,) + d_after[1:],  # noqa: RUF005
@@ -152,27 +147,26 @@ class Replay(Engine):
                 if not cell.sums_terms:
                     unrolled(cell.n_gates, store, (self.d_recurrent[slot], j, d_recurrent))
                 unrolled(cell.n_states, store, (self.d_state, j, d_before))
-            if age == 0:
-                self._readout_gradient()
-            following = slot
+            following, slot = slot, self._previous(slot)
 
         for gate in range(cell.n_gates):
             matmul(self.dW[gate], self.states[:n, 0].T, self.d_recurrent[:n, gate])
             matmul(self.dU[gate], self.inputs[:n].T, self.fed[:n, gate])
-
-    @inline
-    def _score(self, loss: int, C: Tensor, h: Tensor, y: Tensor) -> None:
-        for o in range(len(C)):
-            self.errors[o] = dot(C[o], h)
-        apply_link(loss, self.errors)
-        for o in range(len(C)):
-            self.errors[o] -= y[o]
-
-    @inline
-    def _readout_gradient(self) -> None:
         for o in range(len(self.C)):
             for j in vectors(self.h):
-                self.dC[o, j] = self.errors[o] * self.h[j]
+                self.dC[o, j] = self.errors[o, self.slot] * self.h[j]
+
+    @inline
+    def _score(self, loss: int) -> None:
+        """Fill `errors` for the window: apart from the recurrence, so as not to hold it up."""
+        panels = self.panels
+        for o in range(len(self.C)):
+            slot, h = self.slot, self.h
+            for _ in range(min(self.n_past + 1, self.window)):
+                c = self.readouts[slot, o] if self.historic else self.C[o]
+                self.errors[o, slot] = panels.dot(c, h)
+                slot, h = self._previous(slot), self.states[slot, 0]
+        logits_to_errors(loss, self.errors, self.targets)
 
     @inline
     def next_anchor(self) -> Tensor:
@@ -185,4 +179,4 @@ class Replay(Engine):
             copy_rows(self.anchor, self.next_anchor())
         else:
             self.n_past += 1
-        self.slot = self.slot + 1 if self.slot + 1 < len(self.inputs) else 0
+        self.slot = self._next(self.slot)

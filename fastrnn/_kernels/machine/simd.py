@@ -177,6 +177,41 @@ def splat(typing: Any, value: Any, like: Any) -> Any:
 
 
 @intrinsic
+def add_up(typing: Any, terms: Any) -> Any:
+    """The sum of a tuple of vectors, in four running sums so that few additions wait on others."""
+
+    def emit(builder: Any, *registers: Any) -> Any:
+        add = functools.partial(builder.fadd, flags=("contract",))
+        sums = [functools.reduce(add, registers[i::4]) for i in range(min(4, len(registers)))]
+        return functools.reduce(add, [functools.reduce(add, sums[i::2]) for i in (0, 1)])
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vectors = cgutils.unpack_tuple(builder, args[0])
+        return _by_register(emit)(context, builder, terms.dtype(*terms), vectors)
+
+    return terms.dtype(terms), generate
+
+
+@intrinsic
+def transposed(typing: Any, rows: Any) -> Any:
+    """The columns of a square tuple of one-register vectors."""
+    half = len(rows) // 2
+    picks = [[at + i // 2 + i % 2 * len(rows) for i in range(len(rows))] for at in (0, half)]
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        registers = [builder.extract_value(args[0], [i, 0]) for i in range(len(rows))]
+        for _ in range(half.bit_length()):
+            registers = [
+                builder.shuffle_vector(upper, lower, ir.VectorType(I32, len(rows))(pick))
+                for upper, lower in zip(registers[:half], registers[half:], strict=True)
+                for pick in picks
+            ]
+        return cgutils.pack_array(builder, [cgutils.pack_array(builder, [r]) for r in registers])
+
+    return rows(rows), generate
+
+
+@intrinsic
 def power_of_two(typing: Any, biased: Any) -> Any:
     """2^k, from a float whose lowest mantissa bits hold k plus the exponent's bias."""
     bits, width = biased.element.bitwidth, biased.lanes.width
@@ -197,6 +232,12 @@ def _lanes_below(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return cgutils.pack_array(builder, [builder.icmp_signed("<", each, left) for each in offsets])
 
 
+def _lane(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.extract_element(builder.extract_value(args[0], 0), args[1])
+
+
+# `v[k]` reads a lane of the first register.
+extend(operator.getitem, (VectorType, types.Integer), lambda v, k: v.element(v, types.int64), _lane)
 # `j < n` masks the lanes that lie inside a row of length n.
 extend(
     operator.lt,

@@ -163,7 +163,7 @@ extend(operator.setitem, (TensorType, types.Type, types.Type), _infer_set, _set)
 extend(len, (TensorType,), types.int64, lambda c, b, s, args: b.extract_value(args[0], 1))
 attribute(TensorType, "shape", lambda tensor: types.UniTuple(types.int64, tensor.ndim), _shape)
 attribute(TensorType, "T", _strided_type, _transpose)
-attribute(TensorType, "lanes", lambda _: types.int64, lambda c, b, tensor, _: I64(tensor.lanes))
+attribute(TensorType, "lanes", lambda t: types.literal(t.lanes), lambda c, b, t, _: I64(t.lanes))
 
 
 @intrinsic
