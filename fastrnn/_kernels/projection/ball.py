@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from ..linalg import (
-    add_scaled_rows,
+    add_matmul,
     copy,
     copy_rows,
     dot,
+    gram,
     matmul,
     rescale,
     squared_distance,
@@ -51,7 +52,6 @@ class Workspace(Part):
         self.tall = scratch((long, short), dtype)
         self.wide = scratch((short, long), dtype)
         self.images = scratch((long, short), dtype)
-        self.excess = scratch((long, short), dtype)
         self.work = scratch((2, short), dtype)
 
 
@@ -81,7 +81,7 @@ class SpectralBall(Part):
         tall = space.tall if is_wide else matrix
         if is_wide:
             transpose(tall, matrix)
-        matmul(space.gram, tall.T, tall)
+        gram(space.gram, tall)
         for i in range(len(space.gram)):
             rescale(space.gram[i], 1.0 / (self.radius * self.radius))
 
@@ -107,7 +107,7 @@ class SpectralBall(Part):
     @kernel
     def _clip_all(self, tall: Tensor, high: float) -> bool:
         space, eigen = self.space, self.space.eigen
-        reduce(space.gram, eigen.diagonal, eigen.coupling, space.work[0])
+        reduce(space.gram, eigen.diagonal, eigen.coupling, space.work)
         gershgorin = 0.0
         for i in range(len(eigen.diagonal)):
             reach = eigen.diagonal[i] + abs(eigen.coupling[i]) + abs(eigen.coupling[i + 1])
@@ -143,9 +143,8 @@ class SpectralBall(Part):
         transpose(columns, rows)
         matmul(images, tall, columns)
         for i in range(k):
-            rescale(rows[i], 1.0 - 1.0 / math.sqrt(eigen.values[i]))
-        matmul(space.excess, images, rows)
-        add_scaled_rows(tall, -1.0, space.excess)
+            rescale(rows[i], 1.0 / math.sqrt(eigen.values[i]) - 1.0)
+        add_matmul(tall, images, rows)
 
     @kernel
     def _clip_by_svd(self, tall: Tensor) -> None:
