@@ -8,6 +8,7 @@ from .._checkpoint import Header
 from .._kernels.forecaster.committee import Committee
 from .._kernels.forecaster.features import BIAS, Feature
 from .._kernels.forecaster.guest import CHANGES, Guest
+from .._kernels.forecaster.ladder import LadderRecipe
 from .._kernels.forecaster.predictor import Predictor
 from .._kernels.forecaster.signals import Signals
 from .._kernels.machine import PartList
@@ -97,5 +98,5 @@ def assemble(learner: Learner, n_inputs: int, feeds: bool, labels: bool) -> Pred
     saved = set(own._memory.saved().values())
     guest = Guest(own._rule, {buffer: own._memory[buffer] for buffer in buffers if buffer in saved})
     signals = Signals(n_inputs, own.network.n_outputs, 0, _HISTORY, feeds, labels)
-    example = Committee(0, [[Feature(BIAS)]], 1, _HISTORY, False)
+    example = Committee(0, [[Feature(BIAS)]], (LadderRecipe(1, 1.0, 1.0),) * 2, _HISTORY, False)
     return Predictor(signals, PartList([], like=example), PartList([guest]))

@@ -15,7 +15,7 @@ from .._kernels.stream import BOUNDS, FORECAST, LEARN, STEP
 from .._learners.base import LOSSES
 from .._model import Model, Setting, row_address
 from .._rows import Batch, Matrix, match_columns
-from . import guests, recipe
+from . import guests, packing, recipe
 from .results import Forecast, Report
 
 MAX_INPUTS = 10_000
@@ -100,7 +100,7 @@ class Forecaster(Model):
             self.loss != "squared",
         )
         if self.learner == "auto":
-            self._recipe = self._recipe or recipe.choose(*shape, self.size, feeds)
+            self._recipe = self._recipe or recipe.choose(*shape, self.size, feeds, labels)
             return functools.partial(
                 recipe.assemble, self._recipe, *shape, feeds, labels, self.seed
             )
@@ -153,7 +153,7 @@ class Forecaster(Model):
         if X is None and self.n_inputs:
             raise ValueError(
                 f"a model with inputs needs their future values: give X, with {self.n_inputs} "
-                "column(s) and a row for each step, and NaN to hold an input at its last value"
+                "column(s) and a row for each step, and NaN where a value is unknown"
             )
         if steps is None and X is None:
             steps = self.horizon
@@ -169,9 +169,9 @@ class Forecaster(Model):
 
     def report(self) -> Report:
         """Counts of the faults met so far, and the scores of the predictions made."""
-        timeline, signals = self._timeline, self._timeline.predictor.signals
+        timeline, scaler = self._timeline, self._timeline.predictor.signals.scaler
         with self._lock:
-            faults = (signals.outliers, signals.shifts, signals.stuck)
+            faults = (scaler.n_outliers, scaler.n_shifts, scaler.n_stuck)
             counts = [
                 self.n_rows,
                 *self._memory[timeline.missing],
@@ -192,7 +192,12 @@ class Forecaster(Model):
         header, arrays = super()._snapshot()
         if callable(self.learner):
             header["settings"]["learner"] = None
-        return {**header, "recipe": self._recipe}, arrays
+        layout, packed = packing.pack(arrays)
+        return {**header, "recipe": self._recipe, "layout": layout}, packed
+
+    @classmethod
+    def _restore(cls, header: Header, arrays: Arrays) -> Self:
+        return super()._restore(header, packing.unpack(header["layout"], arrays))
 
     @classmethod
     def _from_header(cls, header: Header) -> Self:

@@ -5,6 +5,7 @@ from typing import Any
 from .._kernels.forecaster import features
 from .._kernels.forecaster.committee import Committee
 from .._kernels.forecaster.features import Feature
+from .._kernels.forecaster.ladder import LadderRecipe
 from .._kernels.forecaster.network import Network, NetworkRecipe
 from .._kernels.forecaster.predictor import Predictor
 from .._kernels.forecaster.season import OVERHANG
@@ -16,6 +17,7 @@ Term = tuple[str, str, int, int]  # a kind of feature, whose it is, and its rang
 
 SIZES = ("small", "medium")
 
+_UNLIMITED = 10**6
 _KINDS = {
     "bias": features.BIAS,
     "level": features.LEVEL,
@@ -26,14 +28,15 @@ _KINDS = {
 }
 
 
-def choose(n_inputs: int, n_outputs: int, size: str, feeds: bool) -> Recipe:
+def choose(n_inputs: int, n_outputs: int, size: str, feeds: bool, labels: bool) -> Recipe:
     """Today's experts for a stream of this shape."""
     small = size == "small"
     # The more columns there are, the fewer lags each gets.
     budget = 8 if small else 40
     lags = min(budget // max(n_inputs, 1), 4 if small else 12)
     lags = max(lags, int(not small and n_inputs <= 32))
-    own_lags = 8 if small else 32 if n_inputs <= 4 else 16
+    own_lags = 8 if small else 24 if n_inputs <= 4 else 16
+    agile_features = 8 if small else min(max(n_inputs + 2, 12), 32)
     stages: list[list[Term]] = [
         [("bias", "", 0, 1), ("level", "own", 0, 1)],
         [("level", "inputs", 0, 1)],
@@ -48,21 +51,21 @@ def choose(n_inputs: int, n_outputs: int, size: str, feeds: bool) -> Recipe:
     if not feeds:
         stages = [[term for term in stage if term[1] in ("", "inputs")] for stage in stages]
     network = NetworkRecipe(
-        units=4 if small else 8,
-        changes=2 if small else 3,
-        block=64 if small else 256,
-        prior=0.1,
-        drift=3e-5,
-        caution=3.0,
-        mix=1.0,
-        init=0.5,
-        memory=100.0,
+        units=5 if small else 8,
+        changes=2,
+        block=80 if small or n_outputs > 4 else 256,
+        prior=0.15,
+        drift=1e-4,
+        input_scale=1.5 if labels else 0.5,
+        logit_scale=1.5,
     )
     return {
         "stages": stages,
-        "agile_features": 8 if small else 32,
-        "longest_period": (344 if small else 1016) if feeds else 8,
+        "agile": LadderRecipe(agile_features, forgetting=0.985, prior=10.0)._asdict(),
+        "steady": LadderRecipe(_UNLIMITED, forgetting=0.9996, prior=0.1)._asdict(),
+        "longest_period": (344 if small else 680) if feeds else 8,
         "network": network._asdict(),
+        "has_network": True,
     }
 
 
@@ -89,14 +92,12 @@ def assemble(
     lags = max((stop for kind, whose, _, stop in terms if (kind, whose) == ("change", "inputs")))
     length = recipe["longest_period"] + OVERHANG
     signals = Signals(n_inputs, n_outputs, lags, length, feeds, labels)
+    ladders = LadderRecipe(**recipe["agile"]), LadderRecipe(**recipe["steady"])
+    network = Network(signals, NetworkRecipe(**recipe["network"]), seed)
+    networks = PartList([network] if recipe["has_network"] else [], like=network)
     committees = []
     for k in range(n_outputs):
         expanded = (_expand(stage, k, n_inputs, n_outputs) for stage in recipe["stages"])
         stages = [stage for stage in expanded if stage]
-        sizes = recipe["agile_features"], recipe["longest_period"]
-        committees.append(Committee(k, stages, *sizes, recipe["network"] is not None))
-    if recipe["network"] is None:
-        example = Network(signals, NetworkRecipe(**choose(0, 1, "small", True)["network"]), seed)
-        return Predictor(signals, PartList(committees), PartList([], like=example))
-    network = Network(signals, NetworkRecipe(**recipe["network"]), seed)
-    return Predictor(signals, PartList(committees), PartList([network]))
+        committees.append(Committee(k, stages, ladders, recipe["longest_period"], bool(networks)))
+    return Predictor(signals, PartList(committees), networks)

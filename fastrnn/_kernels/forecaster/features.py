@@ -72,4 +72,5 @@ class Features(Part):
 def _past(signals: Signals, column: int, lag: int) -> float:
     if column >= len(signals.now):
         return float(signals.targets[column - len(signals.now), lag])
+    lag = min(lag, signals.depth)
     return float(signals.inputs[lag - 1, column] if lag > 0 else signals.now[column])

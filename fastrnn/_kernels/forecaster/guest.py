@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from ..machine import Part, Tensor, constant, kernel, scratch
-from .scaler import clipped_ratio
+from .scaler import clipped_ratio, within
 from .signals import Signals
 
 CHANGES = 2  # of each target, among the learner's inputs
@@ -31,7 +31,7 @@ class Guest(Part):
         self.rule.predict(self.x)
         for k in range(len(guesses)):
             origin, size = (0.0, 1.0) if signals.labels else signals.expectation(k)
-            guesses[k] = signals.limit(k, origin + size * self.rule.prediction[k])
+            guesses[k] = within(origin + size * self.rule.prediction[k], *signals.limits(k))
 
     @kernel
     def coast(self) -> None:
@@ -42,7 +42,7 @@ class Guest(Part):
         """False if the rule has diverged."""
         learn = False
         for k in range(len(values)):
-            learn |= not math.isnan(values[k])
+            learn |= not math.isnan(values[k]) and signals.is_sound()
             origin, size = signals.expectation(k)
             if signals.labels:
                 self.y[k] = values[k]

@@ -1,6 +1,8 @@
 """Recursive least squares for a whole family of nested models at once."""
 
+import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +11,14 @@ from ..machine import Part, Tensor, constant, kernel, scratch, state, vectors
 
 BLOCK = 256  # features that share a covariance; the cost is linear in the number of blocks
 
-_SURPRISE = 15.0**2  # a larger squared error, against the running one, loses weight
+_SURPRISE = 20.0**2  # a larger squared error, against the running one, loses weight
 _TINY = 1e-30
+
+
+class LadderRecipe(NamedTuple):
+    most_features: int  # rungs with more are left out, bar the first
+    forgetting: float
+    prior: float  # in rows' worth of information
 
 
 class Ladder(Part):
@@ -22,18 +30,24 @@ class Ladder(Part):
     `information` never decays below the prior, so it cannot wind up.
     """
 
-    def __init__(self, rungs: Sequence[int], forgetting: float, prior: float) -> None:
+    def __init__(self, rungs: Sequence[int], recipe: LadderRecipe) -> None:
+        rungs = [rung for rung in rungs if rung <= max(recipe.most_features, rungs[0])]
         n = rungs[-1]
         self.rungs = constant(rungs, np.int64)
-        self.forgetting = forgetting
-        self.prior = prior  # in rows' worth of information
+        self.forgetting, self.prior = recipe.forgetting, recipe.prior
         self.weights = state((len(rungs), n))
-        self.factor = state((n, min(n, BLOCK)))  # row j: column j of U, above the diagonal
+        self.factor = state((n, min(n, BLOCK)))  # row j: column j of U, within its block
         self.information = state(n)
         self.noise = state()  # the last rung's running squared error
+        self.usual_error = state()  # its root, over a longer past
         self.count = state()
         self.gain = scratch(n)
         self.decorrelated = scratch(n)
+        self._cost = 4 * n * min(n, BLOCK)
+
+    def initialise(self, memory: Any) -> None:
+        index = np.arange(self.factor.shape[0])
+        memory[self.factor][index, index % BLOCK] = 1.0
 
     @kernel
     def predict(self, features: Tensor, out: Tensor) -> None:
@@ -41,35 +55,44 @@ class Ladder(Part):
             out[r] = dot(self.weights[r, : self.rungs[r]], features)
 
     @kernel
-    def learn(self, features: Tensor, sizes: Tensor, errors: Tensor, forgetting: float) -> None:
-        """One step on each rung's error. `sizes` are the features' usual magnitudes."""
-        squared = errors[len(self.rungs) - 1] ** 2
+    def row_variance(self, error: float) -> float:
+        """1 for a usual row; more for one that errs wildly, or comes in a noisy spell."""
+        squared = error * error
         if self.noise < _TINY:
             self.noise = max(squared, _TINY)
         variance = max(1.0, squared / (_SURPRISE * self.noise))
-        self.count = min(self.count + 1, 100.0)
-        self.noise += (min(squared, 25 * self.noise) - self.noise) / self.count
+        self.count = min(self.count + 1, 1000.0)
+        self.noise += (min(squared, 25 * self.noise) - self.noise) / min(self.count, 50.0)
+        self.usual_error += (math.sqrt(self.noise) - self.usual_error) / self.count
+        if self.count > 100:
+            variance *= min(max(self.noise / (self.usual_error**2 + _TINY), 1.0), 10.0)
+        return float(variance)
 
-        for j in range(len(self.gain)):
-            start = j - j % BLOCK
-            self.decorrelated[j] = features[j] + dot(self.factor[j, : j - start], features[start:])
-        clear(self.gain)
+    @kernel
+    def learn(
+        self, features: Tensor, sizes: Tensor, errors: Tensor, variance: float, forgetting: float
+    ) -> None:
+        """One step on each rung's error. `sizes` are the features' usual magnitudes."""
+        factor, gain, information, rungs = self.factor, self.gain, self.information, self.rungs
+        decorrelated = self.decorrelated
+        for j in range(len(gain)):
+            place = j & (BLOCK - 1)
+            decorrelated[j] = dot(factor[j, : place + 1], features[j - place :])
+        clear(gain)
         rung = 0
-        for j in range(len(self.gain)):
-            information = max(forgetting * self.information[j], self.prior * sizes[j] ** 2)
-            if information > _TINY:
-                f = self.decorrelated[j]
-                step, pull = f / information, f / variance
-                self.information[j] = information + f * pull
+        for j in range(len(gain)):
+            known = max(forgetting * information[j], self.prior * sizes[j] * sizes[j])
+            if known > _TINY:
+                f, place = decorrelated[j], j & (BLOCK - 1)
+                step, pull = f / known, f / variance
+                information[j] = known + f * pull
                 variance += f * step
-                column, gain = self.factor[j, : j % BLOCK], self.gain[j - j % BLOCK :]
+                column, block_gain = factor[j, : place + 1], gain[j - place :]
                 for i in vectors(column):
-                    u = column[i]
-                    column[i] = u - pull * gain[i]
-                    gain[i] += step * u
-                self.gain[j] = step
-            if j + 1 == self.rungs[rung]:
-                add_scaled(self.weights[rung], errors[rung] / variance, self.gain[: j + 1])
+                    u, g = column[i], block_gain[i]
+                    column[i], block_gain[i] = u - pull * g, g + step * u
+            if j + 1 == rungs[rung]:
+                add_scaled(self.weights[rung], errors[rung] / variance, gain[: j + 1])
                 rung += 1
 
     @kernel
@@ -77,5 +100,6 @@ class Ladder(Part):
         """Keep the weights, but trust them no more than a prior."""
         for j in range(len(self.factor)):
             clear(self.factor[j])
+            self.factor[j, j & (BLOCK - 1)] = 1.0
         clear(self.information)
         self.noise = self.count = 0.0

@@ -1,23 +1,23 @@
 """Weights experts by their recent losses."""
 
-from ..machine import Part, Tensor, kernel, state
+from ..linalg import clear
+from ..machine import Part, Tensor, inline, kernel, maximum, scratch, state, vectors, where
 
-_DISCOUNT = 0.985
-_SHARPNESS = 12
 _TINY = 1e-30
+_SURPRISE = 200.0  # no row counts for more than this many usual ones
 
 
-class Mixer(Part):
-    """An expert's weight goes as its discounted squared error to the power -12.
+class Ranking(Part):
+    """An expert's weight goes as its discounted squared error to the power -2^`doublings`.
 
-    That is the likelihood of 24 rows of Gaussian errors of unknown variance, so the rule has no
-    scale. The power starts lower, while there are fewer rows than that.
+    That is the likelihood of twice as many rows of Gaussian errors of unknown variance, so the
+    rule has no scale. The power starts lower, while there are fewer rows than that.
     """
 
-    def __init__(self, n: int) -> None:
+    def __init__(self, n: int, discount: float, doublings: int) -> None:
+        self.discount, self.doublings = discount, doublings
         self.losses = state(n)
         self.weights = state(n, initial=1.0)  # not normalised
-        self.count = state()
 
     @kernel
     def blend(self, guesses: Tensor) -> float:
@@ -29,17 +29,18 @@ class Mixer(Part):
         return float(guesses[0] + total / mass)
 
     @kernel
-    def learn(self, guesses: Tensor, target: float) -> None:
-        for i in range(len(guesses)):
-            self.losses[i] = _DISCOUNT * self.losses[i] + (guesses[i] - target) ** 2
-        self.count = min(self.count + 0.5, _SHARPNESS)
-        best = self.best(0, len(guesses))
-        for i in range(len(guesses)):
-            ratio = max(best / (self.losses[i] + _TINY), 1e-20)
-            weight = 1.0
-            for _ in range(int(self.count)):
-                weight *= ratio
-            self.weights[i] = weight
+    def learn(self, guesses: Tensor, target: float, trust: float, n_rows: float) -> None:
+        losses, n = self.losses, len(self.losses)
+        for j in vectors(losses):
+            error = where(j < n, guesses[j] - target, 0.0)
+            losses[j] = self.discount * losses[j] + trust * error * error
+        best = self.best(0, n)
+        for j in vectors(losses):
+            weight = maximum(best / (losses[j] + _TINY), 1e-15)
+            for doubling in range(self.doublings):
+                if n_rows >= 4 << doubling:
+                    weight *= weight
+            self.weights[j] = where(j < n, weight, 0.0)
 
     @kernel
     def best(self, start: int, stop: int) -> float:
@@ -48,3 +49,39 @@ class Mixer(Part):
         for i in range(start + 1, stop):
             least = min(least, self.losses[i])
         return float(least + _TINY)
+
+
+class Mixer(Part):
+    """Ranks the experts over the last 20 rows and over the last 500, then ranks the two blends."""
+
+    def __init__(self, n: int) -> None:
+        self.quick, self.slow = Ranking(n, 0.95, 2), Ranking(n, 0.998, 4)
+        self.judge = Ranking(2, 0.99, 4)
+        self.n_rows = state()
+        self.blends = scratch(2)
+
+    @kernel
+    def blend(self, guesses: Tensor) -> float:
+        """The weighted mean of the first len(guesses) experts."""
+        self.blends[0], self.blends[1] = self.quick.blend(guesses), self.slow.blend(guesses)
+        return float(self.judge.blend(self.blends))
+
+    @kernel
+    def learn(self, guesses: Tensor, target: float) -> None:
+        """Follows a `blend` of all the guesses."""
+        self.n_rows = min(self.n_rows + 1, 500.0)
+        n, error = len(guesses), (self.blends[0] - target) ** 2
+        usual = self.slow.best(0, n) / self.n_rows
+        trust = min(1.0, _SURPRISE * usual / (error + _TINY)) if self.n_rows > 32 else 1.0
+        self.quick.learn(guesses, target, 1.0, self.n_rows)
+        self.slow.learn(guesses, target, trust, self.n_rows)
+        # The judge goes by relative errors, so that a bad spell does not blind it afterwards.
+        self.judge.learn(self.blends, target, 1 / (self.quick.best(0, n) + error), self.n_rows)
+
+    @inline
+    def reopen(self) -> None:
+        """Forget the losses."""
+        clear(self.quick.losses)
+        clear(self.slow.losses)
+        clear(self.judge.losses)
+        self.n_rows = 0.0

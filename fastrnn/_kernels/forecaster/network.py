@@ -8,14 +8,16 @@ import numpy as np
 from ..cells.elman import ElmanCell
 from ..engines.base import Sizes
 from ..engines.rtrl import CellRtrl
-from ..kalman import Covariance
 from ..linalg import assign, clear, copy, copy_rows, dot
 from ..losses import CROSS_ENTROPY, apply_link
-from ..machine import Part, Tensor, kernel, scratch, state
-from .scaler import clipped_ratio
+from ..machine import Part, Tensor, inline, kernel, scratch, state, vectors, where
+from .scaler import clipped_ratio, within
 from .signals import Signals
+from .triangle import Triangle
 
 _TINY = 1e-10
+_SURPRISE = 200.0  # a larger squared error, against the running one, loses weight
+_DIFFUSION_ROWS = 8
 
 
 class NetworkRecipe(NamedTuple):
@@ -24,10 +26,8 @@ class NetworkRecipe(NamedTuple):
     block: int  # weights that share a covariance
     prior: float
     drift: float  # the process noise, over the running squared error
-    caution: float  # the measurement noise, likewise
-    mix: float
-    init: float
-    memory: float
+    input_scale: float  # of the initial weights
+    logit_scale: float
 
 
 class Network(Part):
@@ -39,53 +39,57 @@ class Network(Part):
 
     def __init__(self, signals: Signals, recipe: NetworkRecipe, seed: int) -> None:
         n_outputs = signals.targets.shape[0]
-        self.changes, self.drift, self.caution = recipe.changes, recipe.drift, recipe.caution
-        self.mix, self.memory, self._init = recipe.mix, recipe.memory, recipe.init
+        self.changes, self.drift = recipe.changes, recipe.drift
+        self.logit_scale, self._input_scale = recipe.logit_scale, recipe.input_scale
         n_x = signals.summary_width(recipe.changes) + n_outputs
         self.engine = CellRtrl(ElmanCell(), Sizes(n_x, recipe.units, n_outputs, True, np.float32))
         self.direct = state((n_outputs, n_x + 1), np.float32)
         n_weights = self.engine.theta.shape[0] + n_outputs * (n_x + 1)
-        block = math.ceil(n_weights / math.ceil(n_weights / recipe.block))
-        self.covariance = Covariance(n_weights, block, recipe.prior, np.float32)
+        self.covariance = Triangle(n_weights, recipe.block, recipe.prior)
+        self.drifted = state()  # process noise that the covariance has yet to take in
+        self.n_learned = state(dtype=np.int64)
         self.noise = state(n_outputs, registers=0, initial=1.0)  # the running squared error
-        self.jacobian = scratch(n_weights, np.float32, slack=True)
-        self.step = scratch(n_weights, np.float32, slack=True)
+        self.jacobian = scratch(self.covariance.gain.shape, np.float32, slack=True)
+        self.step = scratch(self.covariance.gain.shape, np.float32, slack=True)
         self.out = scratch(n_outputs)
         self._seed = seed
-        self._cost = self.engine._cost + n_outputs * n_weights * block
+        self._cost = self.engine._cost + n_outputs * self.covariance._cost
 
     def initialise(self, memory: Any) -> None:
         rng = np.random.default_rng(self._seed)
-        for name, weights in self.engine._weights.items():
-            shape = memory[weights].shape
-            scale = self._init / math.sqrt(min(shape[-1], 16)) if name == "U" else 0.1
-            memory[weights][...] = rng.normal(0, scale, shape)
+        W, U, C = (memory[self.engine._weights[name]] for name in "WUC")
+        W[...] = rng.normal(0, 0.05, W.shape)
+        U[...] = rng.normal(0, self._input_scale / math.sqrt(min(U.shape[1], 16)), U.shape)
+        C[...] = rng.normal(0, 0.3, C.shape)
+        U[:, -1] = np.linspace(-0.3, 0.3, len(U))  # without biases, it could only start out odd
 
     @kernel
     def predict(self, signals: Signals, guesses: Tensor) -> None:
         """Replace the linear experts' guesses with the network's."""
-        engine, scaler, out = self.engine, signals.scaler, self.out
-        x, first = engine.x, len(signals.now)
+        engine, out, x = self.engine, self.out, self.engine.x
         signals.summarise(x, self.changes)
         for k in range(len(out)):
-            usual = scaler.pace[first + k] if signals.feeds else scaler.spread[first + k]
-            origin = signals.base(k) if signals.feeds else scaler.centre[first + k]
-            x[len(x) - 1 - len(out) + k] = clipped_ratio(guesses[k] - origin, usual)
-            if not signals.labels:
-                guesses[k] = origin + self.mix * (guesses[k] - origin)
+            origin, size = signals.expectation(k)
+            x[len(x) - 1 - len(out) + k] = clipped_ratio(guesses[k] - origin, size)
         x[len(x) - 1] = 1.0
         engine.forward()
         for k in range(len(out)):
-            out[k] = engine.logits[k] + dot(x, self.direct[k])
+            start = guesses[k]
             if signals.labels:
-                p = min(max(guesses[k], 0.05), 0.95)
-                out[k] += math.log(p if len(out) > 1 else p / (1 - p))
-            else:
-                out[k] = guesses[k] + scaler.spread[first + k] * out[k]
+                p = within(start, 0.05, 0.95)
+                start = math.log(p if len(out) > 1 else p / (1 - p))
+            out[k] = start + self._scale(signals, k) * (engine.logits[k] + dot(x, self.direct[k]))
         if signals.labels:
             apply_link(CROSS_ENTROPY, out)
         for k in range(len(out)):
-            guesses[k] = signals.limit(k, out[k])
+            guesses[k] = within(out[k], *signals.limits(k))
+
+    @inline
+    def _scale(self, signals: Signals, k: int) -> float:
+        """What an output of 1 adds to a value, or to a logit."""
+        return float(
+            self.logit_scale if signals.labels else signals.scaler.spread[len(signals.now) + k]
+        )
 
     @kernel
     def coast(self) -> None:
@@ -94,44 +98,45 @@ class Network(Part):
 
     @kernel
     def update(self, signals: Signals, values: Tensor) -> bool:
-        """Move on by a row, and learn from the targets that are not NaN."""
+        """Move on by a row, and learn from the targets that are not NaN, one after another."""
         engine, step, jacobian = self.engine, self.step, self.jacobian
         n_inner, n_x = len(engine.theta), len(engine.x)
         engine.commit()
         self._bound_sensitivities()
         clear(step)
-        drift = 0.0
-        for k in range(len(values)):
-            spread = signals.scaler.spread[len(signals.now) + k]
-            if math.isnan(values[k]) or spread == 0:
+        learned = False
+        for k in range(len(values) if signals.is_sound() else 0):
+            scale, error = self._scale(signals, k), values[k] - self.out[k]
+            if math.isnan(error) or scale == 0:
                 continue
-            error = values[k] - self.out[k]
             if signals.labels:
-                precision, pull = self.out[k] * (1 - self.out[k]), error
-                drift += 10 * self.drift
+                precision, pull = scale * scale * self.out[k] * (1 - self.out[k]), scale * error
             else:
-                error /= spread
-                noise = self.noise[k]
-                self.noise[k] = max(
-                    noise + (min(error**2, 25 * noise) - noise) / self.memory, _TINY
-                )
-                precision = 1 / (self.caution * max(self.noise[k], error**2 / 25))
-                pull = precision * error
-                drift += self.drift * noise
+                precision = self._precision(k, error / scale)
+                pull = precision * error / scale
             clear(jacobian)
             copy(jacobian, engine.jacobian[k])
             assign(jacobian[n_inner + k * n_x :], engine.x)
-            self.covariance.observe(
-                step, jacobian, precision, pull - precision * dot(jacobian, step)
-            )
-        if drift > 0:
-            for i in range(n_inner):
-                engine.theta[i] += step[i]
+            pull -= precision * dot(jacobian, step)
+            self.covariance.observe(step, jacobian, precision, pull)
+            self.drifted += self.drift * self.noise[k] / len(values)
+            learned = True
+        if learned:
+            _add(engine.theta, step)
             for k in range(len(values)):
-                for i in range(n_x):
-                    self.direct[k, i] += step[n_inner + k * n_x + i]
-            self.covariance.diffuse(drift / len(values))
+                _add(self.direct[k], step[n_inner + k * n_x :])
+            self.n_learned += 1
+            if self.n_learned % _DIFFUSION_ROWS == 0:
+                self.covariance.diffuse(self.drifted)
+                self.drifted = 0.0
         return True
+
+    @inline
+    def _precision(self, k: int, error: float) -> float:
+        """Take an error into the running noise, and return the weight of its row."""
+        noise, squared = self.noise[k], error * error
+        self.noise[k] = max(noise + (min(squared, 25 * noise) - noise) / 100, _TINY)
+        return float(1 / max(self.noise[k], squared / _SURPRISE))
 
     @kernel
     def _bound_sensitivities(self) -> None:
@@ -142,3 +147,10 @@ class Network(Part):
                 clear(engine.sensitivities[i])
             for k in range(len(engine.jacobian)):
                 clear(engine.jacobian[k])
+
+
+@inline
+def _add(weights: Tensor, steps: Tensor) -> None:
+    """Add the first len(weights) steps."""
+    for j in vectors(weights):
+        weights[j] += where(j < len(weights), steps[j], 0.0)

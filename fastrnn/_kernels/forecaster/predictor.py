@@ -88,7 +88,7 @@ class Predictor(Copyable):
         signals, healthy = self.signals, True
         for k in range(len(self.values)):
             value = signals.scaler.value(len(signals.now) + k, y[k]) if learn else math.nan
-            is_scored = signals.repeats[k] >= 0 and not math.isnan(value)
+            is_scored = (signals.is_begun[k] > 0 or not signals.feeds) and not math.isnan(value)
             self.values[k] = value if signals.teaches(k) else math.nan
             if is_scored:
                 self._score(k, value)
@@ -96,19 +96,18 @@ class Predictor(Copyable):
             healthy &= self.networks[i].update(signals, self.values)
         for k in range(len(self.committees)):
             if not math.isnan(self.values[k]):
-                self.committees[k].learn(self.values[k] - signals.base(k))
+                self.committees[k].learn(self.values[k], signals.base(k), signals.is_sound())
 
-        upset = signals.take_inputs(x, learn)
-        for k in range(len(self.values)):
-            upset |= signals.take_target(k, y[k], self.guesses[k], learn)
+        upset = signals.take(x, y, self.guesses, learn)
         for k in range(len(self.committees)):
             committee = self.committees[k]
             committee.last = signals.targets[k, 0]
             if upset:
-                committee.agile.reopen()
-                committee.steady.reopen()
+                committee.reopen()
             elif not math.isnan(self.values[k]):
-                committee.features.season.learn(signals.targets[k])
+                # One row behind, where a spike has been seen for what it is.
+                largest = 4 * signals.scaler.pace[len(signals.now) + k]
+                committee.features.season.learn(signals.targets[k, 1:], largest)
         return healthy
 
     @kernel
@@ -131,7 +130,7 @@ class Predictor(Copyable):
     @kernel
     def _score(self, k: int, value: float) -> None:
         if len(self.committees):
-            self.committees[k].score(value)
+            self.committees[k].track(value)
         error = abs(value - self.guesses[k]) / self._staleness(k)
         self.count[k] = min(self.count[k] + 1, 100.0)
         self.recent_error[k] += (error - self.recent_error[k]) / min(self.count[k], 8.0)

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from ..machine import Part, inline, kernel, sequence, state
+from ..machine import Part, inline, kernel, scratch, sequence, state
 
 LARGEST = 1e300  # differences of readings must not overflow
 MEMORY = 2000.0  # changes of value that the running moments remember
 OUTLIER = 25.0  # spreads from the centre; real series often reach 10
+STUCK = 256  # rows without a change
 CLIP = 6.0  # spreads, for whatever goes through a nonlinearity
 
 _ROUNDING = 2e-15  # a smaller relative change is no change
@@ -38,6 +39,7 @@ class Scaler(Part):
         self.centre = state(n, registers=0, initial=fixed / 2)
         self.spread = state(n, registers=0, initial=fixed / 2)
         self.pace = state(n, registers=0, initial=fixed)  # the usual size of a change
+        self.tempo = state(n, registers=0, initial=1.0)  # the size of recent changes, over that
         self.reading = state(n, registers=0)  # the latest, outlier or not
         self.upsets = state(n, registers=0)  # recent changes of regime
         self.stillness = sequence(n, registers=0)  # rows without a change
@@ -47,8 +49,12 @@ class Scaler(Part):
         self.new_count = sequence(n, registers=0)
         self.new_mean = sequence(n, registers=0)
         self.new_pace = sequence(n, registers=0)
+        self.former = scratch(3)  # of the last change of frame: its age in rows, anchor and unit
+        self.n_outliers = state(dtype=np.int64)
+        self.n_shifts = state(dtype=np.int64)
+        self.n_stuck = state(dtype=np.int64)
 
-    @kernel
+    @inline
     def value(self, i: int, reading: float) -> float:
         """The value of a reading, or NaN if it is missing or an outlier. Changes nothing."""
         if not abs(reading) < math.inf:
@@ -66,7 +72,7 @@ class Scaler(Part):
         """The reading that has this value."""
         return float(min(max(self.anchor[i] + self.unit[i] * value, -LARGEST), LARGEST))
 
-    @kernel
+    @inline
     def standard(self, i: int, value: float) -> float:
         """The value's clipped z-score."""
         return clipped_ratio(value - self.centre[i], self.spread[i])
@@ -83,6 +89,8 @@ class Scaler(Part):
         self.stillness[i] = self.stillness[i] + 1 if change == 0 else 0.0
         was_outlier = self.streak[i] > 0
         self.streak[i] = self.streak[i] + 1 if math.isnan(value) else 0.0
+        self.n_outliers += math.isnan(value)
+        self.n_stuck += self.stillness[i] > STUCK and i < self.n_scaled
         if not learn or i >= self.n_scaled:
             return False
         if self.count[i] == 0:
@@ -110,11 +118,14 @@ class Scaler(Part):
 
     @kernel
     def _suspect(self, i: int, value: float, change: float) -> bool:
-        """Page's cumulative sum test, for readings that are too far out or too still."""
+        """Page's cumulative sum test, for readings that are too far out, too still or too wild."""
         self.upsets[i] *= 1 - 0.5 / MEMORY
         distance = OUTLIER if math.isnan(value) else abs(value - self.centre[i]) / self.spread[i]
-        gain = min(distance, OUTLIER) - _USUAL
-        if 0 < change * _QUIET < self.pace[i] * self.unit[i]:
+        gain, usual_change = min(distance, OUTLIER) - _USUAL, self.pace[i] * self.unit[i]
+        if change > 0:
+            self.tempo[i] += (min(NORMAL * change / usual_change, 10.0) - self.tempo[i]) / 8
+        is_odd = self.count[i] >= _MATURE and not 1 / 6 < self.tempo[i] < 4
+        if change > 0 and (is_odd or change * _QUIET < usual_change):
             gain = max(gain, 1.5)
         elif change == 0 and gain < 0 and self.streak[i] == 0:
             gain = -0.5
@@ -137,6 +148,11 @@ class Scaler(Part):
         is_vast = jump > _VAST * self.spread[i] or ratio > _VAST or 0 < ratio < 1 / _VAST
         if self.count[i] >= _MATURE:
             self.upsets[i] = min(self.upsets[i] + 1, 4.0)
+        self.former[0], self.former[1], self.former[2] = (
+            self.new_count[i],
+            self.anchor[i],
+            self.unit[i],
+        )
         self.evidence[i] = self.new_count[i] = self.streak[i] = 0.0
         if not is_vast and (recurs or (self.count[i] < _MATURE and (is_far or ratio > 1))):
             self.spread[i] = max(self.spread[i], jump / 2, self.new_pace[i] / self.unit[i])
@@ -145,6 +161,8 @@ class Scaler(Part):
             self.unit[i] = min(self.new_pace[i] / self.pace[i], LARGEST)
         self.anchor[i] = self.new_mean[i] - self.unit[i] * self.centre[i]
         self.count[i] = min(self.count[i], 32.0)
+        self.tempo[i] = 1.0
+        self.n_shifts += 1
         return True
 
 
@@ -152,3 +170,9 @@ class Scaler(Part):
 def clipped_ratio(value: float, scale: float) -> float:
     """value / scale within ±CLIP, and zero while there is no scale."""
     return min(max(value / scale, -CLIP), CLIP) if scale > 0 else 0.0
+
+
+@inline
+def within(value: float, lowest: float, highest: float) -> float:
+    """The nearest number in the range, and its middle for NaN."""
+    return (lowest + highest) / 2 if math.isnan(value) else min(max(value, lowest), highest)

@@ -37,9 +37,9 @@ class Season(Part):
         return total if self.lags[0] > 0 else float(history[0])
 
     @kernel
-    def learn(self, history: Tensor) -> None:
+    def learn(self, history: Tensor, largest: float) -> None:
         """Take in the change from history[1] to history[0], the newest value."""
-        change, older = history[0] - history[1], history[1:]
+        change, older = min(max(history[0] - history[1], -largest), largest), history[1:]
         for j in vectors(self.covariance):
             kept = (1 - 1 / _MEMORY) * self.covariance[j]
             self.covariance[j] = kept + change * (history[j] - older[j])

@@ -6,34 +6,39 @@ import numpy as np
 
 from ..linalg import copy
 from ..machine import Part, Tensor, inline, kernel, lanes_at, scratch, sequence, state
-from .scaler import OUTLIER, Scaler, clipped_ratio
+from .scaler import OUTLIER, STUCK, Scaler, clipped_ratio, within
 
 _SETTLE = 32  # rows that a break takes to pass through the lags
-_STUCK = 256  # repeats of a target, after which more of them teach nothing
+_SPIKE = 12.0  # usual changes, there and back again
+_SUREST = 1e-3  # the least probability of a class
 
 
 class Signals(Part):
     """Scales the columns, inputs first, and keeps their history, newest first.
 
-    A missing input repeats its last value, and a missing target takes the prediction.
+    A missing input fades from its last value to its mean, and a missing target takes the guess.
     """
 
     def __init__(
         self, n_inputs: int, n_outputs: int, input_lags: int, length: int, feeds: bool, labels: bool
     ) -> None:
+        """The `length` of a target's history must be a multiple of eight."""
+        input_lags = max(input_lags, 1)
         self.feeds = feeds
         self.labels = labels  # targets are probabilities, and need no scaling
         self.scaler = Scaler(n_inputs + n_outputs, n_outputs * labels)
         self.now = scratch(n_inputs)
-        self.inputs = sequence((max(input_lags, 1), n_inputs))
+        self.is_complete = scratch(dtype=np.int64)  # no input that has ever moved is missing
+        self.complete_share = state()
+        self.n_learned = state()
+        self.inputs = sequence((input_lags, n_inputs))
+        self.depth = sequence(dtype=np.int64, below=input_lags + 1)  # rows of `inputs` in use
         self.targets = sequence((n_outputs, length))
         self.stride = state(n_outputs, registers=0)  # the largest recent step away from `base`
+        self.extremes = state((n_outputs, 2), registers=0)  # the lowest and highest values
         self.gap = sequence(n_outputs, registers=0)  # rows since the target was last seen
-        self.repeats = sequence(n_outputs, registers=0, initial=-1)
+        self.is_begun = sequence(n_outputs, registers=0)  # it has been seen in this sequence
         self.pause = sequence(dtype=np.int64)  # rows until the lags can be trusted again
-        self.outliers = state(dtype=np.int64)
-        self.shifts = state(dtype=np.int64)
-        self.stuck = state(dtype=np.int64)
 
     def summary_width(self, changes: int) -> int:
         return int(self.now.shape[0] + self.feeds * self.targets.shape[0] * (1 + changes))
@@ -41,9 +46,41 @@ class Signals(Part):
     @kernel
     def read(self, x: Tensor) -> None:
         """Scale the next row's inputs into `now`."""
+        is_complete = True
         for i in range(len(self.now)):
             value = self.scaler.value(i, x[i])
-            self.now[i] = self.inputs[0, i] if math.isnan(value) else value
+            if math.isnan(value):
+                value = self._stand_in(i, x[i])
+                is_complete &= self.scaler.spread[i] == 0 or (
+                    abs(x[i]) < math.inf and not self.feeds
+                )
+            self.now[i] = value
+        self.is_complete = is_complete
+
+    @kernel
+    def _stand_in(self, i: int, reading: float) -> float:
+        scaler = self.scaler
+        centre, spread = scaler.centre[i], scaler.spread[i]
+        if not self.feeds and abs(reading) < math.inf:
+            # The inputs are all there is to go by, and an extreme one may be the very signal.
+            return float(centre + math.copysign(OUTLIER * spread, reading - scaler.anchor[i]))
+        if self.depth == 0 or spread == 0:
+            return float(centre)
+        if scaler.stillness[i] > 0:
+            return float(self.inputs[0, i])
+        correlation = max(1 - 0.5 * (scaler.pace[i] / spread) ** 2, 0.0)
+        return float(centre + correlation * (self.inputs[0, i] - centre))
+
+    @inline
+    def is_sound(self) -> bool:
+        """Whether this row may teach what lasts. With holes it may, once holes are the rule."""
+        return bool(self.is_complete or self.complete_share < 0.6)
+
+    @kernel
+    def teaches(self, k: int) -> bool:
+        """Whether the lags are sound enough to learn target k from."""
+        is_stuck = self.scaler.stillness[len(self.now) + k] > STUCK and not self.labels
+        return bool(self.pause == 0 and (self.is_begun[k] > 0 or not self.feeds) and not is_stuck)
 
     @inline
     def base(self, k: int) -> float:
@@ -71,29 +108,14 @@ class Signals(Part):
                 own[1 + lag] = clipped_ratio(history[lag] - history[lag + 1], scaler.pace[n + k])
 
     @kernel
-    def limit(self, k: int, guess: float) -> float:
-        """Hold a guess to steps of the size that the target has taken."""
+    def limits(self, k: int) -> tuple[float, float]:
+        """A guess is held to steps of the size that the target has taken, and near its range."""
         if self.labels:
-            return min(max(guess, 1e-3), 1 - 1e-3)
+            return _SUREST, 1 - _SUREST
         base, reach = self.base(k), 2 * self.stride[k]
-        return min(max(guess, base - reach), base + reach) if abs(guess) < math.inf else base
-
-    @kernel
-    def take_inputs(self, x: Tensor, learn: bool) -> bool:
-        """Move the inputs on by a row. True if one of them has changed regime."""
-        upset = False
-        for i in range(len(self.now)):
-            if abs(x[i]) < math.inf:
-                upset |= self._observe(i, x[i], learn)
-        self._push_inputs()
-        self.pause = max(self.pause - 1, 0)
-        return upset
-
-    @inline
-    def _push_inputs(self) -> None:
-        for lag in range(len(self.inputs) - 1, 0, -1):
-            copy(self.inputs[lag], self.inputs[lag - 1])
-        copy(self.inputs[0], self.now)
+        lowest, highest = min(self.extremes[k, 0], base), max(self.extremes[k, 1], base)
+        margin = 0.1 * (highest - lowest) + 2 * self.scaler.pace[len(self.now) + k]
+        return max(lowest - margin, base - reach), min(highest + margin, base + reach)
 
     @kernel
     def coast(self, guesses: Tensor) -> None:
@@ -102,57 +124,88 @@ class Signals(Part):
         for k in range(len(guesses)):
             _push(self.targets[k], self._plausible(k, guesses[k]))
 
+    @kernel
+    def take(self, x: Tensor, y: Tensor, guesses: Tensor, learn: bool) -> bool:
+        """Move on by a real row. True if a column has changed regime."""
+        scaler, n = self.scaler, len(self.now)
+        if learn:
+            self.n_learned = min(self.n_learned + 1, 2000.0)
+            self.complete_share += (self.is_complete - self.complete_share) / self.n_learned
+        self.pause = max(self.pause - 1, 0)
+        self._push_inputs()
+        any_upset = False
+        for column in range(n + len(y)):
+            reading = x[column] if column < n else y[column - n]
+            upset = abs(reading) < math.inf and scaler.observe(column, reading, learn)
+            any_upset |= upset
+            if column >= n:
+                k, value = column - n, scaler.value(column, reading)
+                if math.isnan(value):
+                    value = self._plausible(k, guesses[k])
+                    self.gap[k] += 1
+                else:
+                    self._meet(k, value, guesses[k], upset, learn)
+                _push(self.targets[k], value)
+            elif upset:
+                self.depth = 0
+        if any_upset:
+            self.pause = _SETTLE
+        return any_upset
+
+    @kernel
+    def _meet(self, k: int, value: float, guess: float, upset: bool, learn: bool) -> None:
+        """Mend the recent history of target k in the light of its next value."""
+        history = self.targets[k]
+        gap = min(int(self.gap[k]), len(history))
+        if upset:
+            self._reframe(k, gap)
+        if not self.is_begun[k]:
+            for lag in range(len(history)):
+                history[lag] = value
+        elif gap:
+            # Bend the guesses that filled the gap, so that they lead to the value with no jump.
+            for lag in range(gap):
+                history[lag] += (value - guess) * (gap - lag) / (gap + 1)
+            if self.feeds:
+                self.pause = max(self.pause, min(gap // 4, _SETTLE))
+        step = abs(value - self.base(k))
+        if learn and step > 0:
+            self.stride[k] = max(0.9995 * self.stride[k], step)
+            self.extremes[k, 0] = min(self.extremes[k, 0], value)
+            self.extremes[k, 1] = max(self.extremes[k, 1], value)
+        # Hindsight shows a lesser spike, which must not come back through the lags.
+        height = min(abs(history[0] - history[1]), abs(history[0] - value))
+        if height > _SPIKE * self.scaler.pace[len(self.now) + k] + 2 * abs(value - history[1]):
+            history[0] = (history[1] + value) / 2
+        self.gap[k], self.is_begun[k] = 0.0, 1.0
+
+    @inline
+    def _reframe(self, k: int, start: int) -> None:
+        """Move into the new frame those values of the new regime that were taken in the old."""
+        scaler, history, column = self.scaler, self.targets[k], len(self.now) + k
+        age, anchor, unit = scaler.former[0], scaler.former[1], scaler.former[2]
+        for lag in range(start, min(int(age) - 1, len(history))):
+            reading = anchor + unit * history[lag]
+            history[lag] = self._plausible(
+                k, (reading - scaler.anchor[column]) / scaler.unit[column]
+            )
+
+    @kernel
+    def _push_inputs(self) -> None:
+        inputs = self.inputs
+        for lag in range(len(inputs) - 1, 0, -1):
+            copy(inputs[lag], inputs[lag - 1])
+        copy(inputs[0], self.now)
+        self.depth = min(self.depth + 1, len(inputs))
+
     @inline
     def _plausible(self, k: int, guess: float) -> float:
-        centre, spread = (
-            self.scaler.centre[len(self.now) + k],
-            self.scaler.spread[len(self.now) + k],
-        )
-        return float(min(max(guess, centre - OUTLIER * spread), centre + OUTLIER * spread))
-
-    @kernel
-    def teaches(self, k: int) -> bool:
-        """Whether the lags are sound enough to learn target k from."""
-        is_stuck = self.repeats[k] > _STUCK and not self.labels
-        return bool(self.pause == 0 and self.repeats[k] >= 0 and not is_stuck)
-
-    @kernel
-    def take_target(self, k: int, reading: float, guess: float, learn: bool) -> bool:
-        """Move target k on by a row. True if it has changed regime."""
-        scaler, column, history = self.scaler, len(self.now) + k, self.targets[k]
-        value, upset = math.nan, False
-        if abs(reading) < math.inf:
-            upset = self._observe(column, reading, learn)
-            value = scaler.value(column, reading)
-        if math.isnan(value):
-            value = self._plausible(k, guess)
-            self.gap[k] += 1
-        else:
-            if self.repeats[k] < 0:
-                for lag in range(len(history)):
-                    history[lag] = value
-            step = abs(value - self.base(k))
-            if learn and step > 0:
-                self.stride[k] = max(0.9995 * self.stride[k], step)
-            self.repeats[k] = max(self.repeats[k] + 1, 0.0) if value == history[0] else 0.0
-            if self.gap[k] > 0 and self.feeds:
-                self.pause = max(self.pause, min(int(self.gap[k]) // 4, _SETTLE))
-            self.gap[k] = 0.0
-        _push(history, value)
-        return upset
-
-    @kernel
-    def _observe(self, column: int, reading: float, learn: bool) -> bool:
-        upset = self.scaler.observe(column, reading, learn)
-        self.outliers += self.scaler.streak[column] > 0
-        self.stuck += self.scaler.stillness[column] > _STUCK
-        if upset:
-            self.shifts += 1
-            self.pause = _SETTLE
-        return bool(upset)
+        column = len(self.now) + k
+        centre, reach = self.scaler.centre[column], OUTLIER * self.scaler.spread[column]
+        return within(guess, centre - reach, centre + reach)
 
 
-@inline
+@kernel
 def _push(history: Tensor, value: float) -> None:
     """Shift by one place. The length is a whole number of vectors."""
     for start in range(len(history) - history.lanes, 0, -history.lanes):

@@ -1,0 +1,34 @@
+"""Joins a forecaster's many small arrays, whose entries would outweigh them in an archive."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._checkpoint import Arrays
+
+# For each dtype and then each part, the names and shapes of its arrays, in the order of joining.
+Layout = dict[str, dict[str, dict[str, Any]]]
+
+
+def pack(arrays: Arrays) -> tuple[Layout, Arrays]:
+    """One flat array for each dtype, and the layout that undoes it."""
+    layout: Layout = {}
+    pieces: dict[str, list[Any]] = {}
+    for path in sorted(arrays, key=lambda path: path.rpartition(".")):
+        (part, _, name), array = path.rpartition("."), arrays[path]
+        layout.setdefault(array.dtype.name, {}).setdefault(part, {})[name] = list(array.shape)
+        pieces.setdefault(array.dtype.name, []).append(array.ravel())
+    return layout, {dtype: np.concatenate(flat) for dtype, flat in pieces.items()}
+
+
+def unpack(layout: Layout, packed: Arrays) -> Arrays:
+    arrays = {}
+    for dtype, parts in layout.items():
+        start = 0
+        for part, shapes in parts.items():
+            for name, shape in shapes.items():
+                stop = start + math.prod(shape)
+                arrays[f"{part}.{name}".lstrip(".")] = packed[dtype][start:stop].reshape(shape)
+                start = stop
+    return arrays
