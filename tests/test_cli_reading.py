@@ -90,6 +90,7 @@ FORMS = {
     "separators in text": table([[row[0], '"a, b; c"', *row[2:]] for row in ROWS]),
     "semicolons in text": table([[row[0], "a;b", *row[2:]] for row in ROWS]),
     "line break in text": table(edited(7, "site", '"two\n\nlines"')),
+    "NUL in text": table(edited(55, "site", "a\0"), separator=";", cell=european),
     "inch mark": table(edited(7, "site", '5" pipe')),
     "exponents": table(with_load(lambda y: f"{y:+.6E}")),
     "typographic minus": CLEAN.replace(",-", ",−"),
@@ -113,6 +114,13 @@ def test_every_form_gives_the_clean_result(form, route):
 
 def test_notes_with_numbers_above_the_header():
     run("Exported,2024-03-01\nRows,60\n" + CLEAN, "--all-inputs").assert_predicts(predicted())
+    narrow = table([row[1::2] for row in ROWS], HEADER[1::2])
+    run("Exported,2024-03-01\n" + narrow).assert_predicts(predicted(None))
+
+
+def test_numbers_as_time_stamps_are_written_with_decimal_points():
+    result = run("t;y\n999,5;1\n1.000,0;2\n", "--time", "t", "--forecast", 1)
+    assert result.cells("t") == ["999.5", "1000.0", "1000.5"]
 
 
 @both_routes
@@ -135,6 +143,23 @@ def test_one_column(header, cell, route):
 def test_what_pandas_writes_for_a_missing_value_in_one_column_is_not_an_empty_row():
     y = np.where(np.arange(N_ROWS) == 9, np.nan, LOAD)
     run(pd.Series(y, name="load").to_csv(index=False)).assert_predicts(predicted(None, y))
+
+
+@both_routes
+def test_the_header_that_pandas_gives_to_unnamed_columns(route):
+    frame = pd.DataFrame(np.column_stack([TEMP, LOAD]))
+    route(frame.to_csv(), "--all-inputs").assert_predicts(predicted())
+
+
+@pytest.mark.parametrize("text", ["Pump 3, hall\nx, m\ty\n1,7\t0,25\n", "x\ty\t\n\t0,25\t\n"])
+def test_decimal_commas_are_not_taken_for_separators_in_a_very_short_file(text):
+    assert run(text).cells("y") == ["0.25"]
+
+
+def test_rows_longer_than_a_block():
+    names = [f"{'sensor' * 20} {n}" for n in range(3000)]
+    rows = [[0] * 2999 + [y] for y in LOAD[:3]]
+    run(table(rows, names)).assert_predicts(predicted(None, LOAD[:3]))
 
 
 def test_numbers_as_names():
@@ -213,12 +238,13 @@ def test_lines_are_counted_across_blocks_and_line_breaks_in_cells(monkeypatch):
         ("a,b\nx,y\nz,w\n", ["no column of numbers"]),
         ("a b\n1.5 2\n3.5 4\n", ["--separator"]),
         ("day,site\n2024-01-01,a\n", ["'day' holds dates", "'site' holds text"]),
+        ('t,"y\n1,2\n3,4\n', ["line 1", "quote"]),
         ("y,y\n1,2\n", ["columns 1 and 2", "rename"]),
         (gzip.compress(CLEAN.encode())[:-30], ["damaged gzip"]),
         (b"PK\x03\x04\x14\x00\x9c\xff", ["Save it as CSV"]),
         ("y\n1\n" + "9" * (2**24 + 2**19), ["line 3", "longer"]),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_is_no_table_of_numbers(content, words):
     run(content).assert_refused(*words)
@@ -298,6 +324,7 @@ def test_unknown_time_stamps():
     content = "when,y\n2024 week 1,5\n2024 week 2,6\n"
     run(content, "--time", "when").assert_refused("line 2, column 'when'", "--time-format")
     run(content, "--time", "when", "--time-format", "%Y-%Q").assert_refused("line 2", "%Y-%Q")
+    run(content, "--time", "when", "--time-format", "%m:%m").assert_refused("line 2", "%m:%m")
 
 
 CELLS = st.text(st.sampled_from('a1 ,;"\né'), max_size=4)

@@ -91,6 +91,10 @@ def test_a_file_shows_a_counter_of_any_name():
     assert "'ticket' (a row counter)" in run(table(rows, ["ticket", *HEADER]), "--all-inputs").err
 
 
+def test_a_row_counter_as_the_default_target_draws_a_warning():
+    assert "'n' looks like a row counter" in run("n,share\n1,5%\n2,7%\n").err
+
+
 def test_several_targets():
     result = run(table(), "--target", "LOAD", "--target", "3")
     expected = fr.Forecaster(0, 2).run(y=np.column_stack([LOAD, TEMP]), intervals=True)
@@ -233,6 +237,7 @@ def test_a_forecast_follows_the_rows():
         (["2023-11-30", "2023-12-31", "2024-01-31"], ["2024-02-29", "2024-03-31"]),
         (["15.07.2023", "15.10.2023"], ["15.01.2024", "15.04.2024"]),
         (["2024-01-01", "2024-01-29"], ["2024-02-26", "2024-03-25"]),
+        (["1700000000000", "1700000000500"], ["1700000001000", "1700000001500"]),
         (["1", "1", "2", "2"], ["", ""]),
         (["1"], ["", ""]),
     ],

@@ -49,7 +49,8 @@ class Clock:
         if interval <= 0:
             return "backward step" if interval else "repeated time stamp"
         step = self.step or interval
-        if _are_alike(interval, step) or _are_alike(interval, before):  # or the rate has changed
+        # Two intervals alike in a row mean that the rate has changed.
+        if interval == step or _are_alike(interval, step) or _are_alike(interval, before):
             self.step = interval
             return None
         return "gap" if interval > step else None

@@ -2,11 +2,12 @@
 
 import dataclasses
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from click import ClickException
 
-from .messages import listed, quoted, say
+from .messages import listed, quoted, say, warn
 from .options import Options
 from .reading.layout import Kind, Layout, folded
 
@@ -68,7 +69,8 @@ def choose_roles(layout: Layout, options: Options, may_grow: bool) -> Roles:
     names = layout.names
     given = options.targets, options.inputs, options.time, [options.id] if options.id else []
     targets, inputs, time, ids = (_resolve(role, names) for role in given)
-    free = [j for j, name in enumerate(names) if name not in {*targets, *inputs, *time, *ids}]
+    taken, counts = {*targets, *inputs, *time, *ids}, Counter(names)
+    free = [j for j, name in enumerate(names) if name not in taken]
     numeric_kinds = (Kind.NUMBER, Kind.MISSING) if may_grow else (Kind.NUMBER,)
     numeric = [j for j in free if layout.kinds[j] in numeric_kinds]
     if not targets:
@@ -79,7 +81,7 @@ def choose_roles(layout: Layout, options: Options, may_grow: bool) -> Roles:
         targets = [names[(numeric or blank).pop()]]
     if options.all_inputs:
         inputs += [names[j] for j in numeric if not _is_counter(layout, j)]
-    dates = [names[j] for j in free if layout.kinds[j] is Kind.DATE and names.count(names[j]) == 1]
+    dates = [names[j] for j in free if layout.kinds[j] is Kind.DATE and counts[names[j]] == 1]
     labels = time or [name for name in dates if name not in targets][:2]
     return _checked(Roles(targets, inputs, time, ids, labels, names))
 
@@ -111,7 +113,7 @@ def match_roles(saved: Roles, names: list[str], options: Options) -> Roles:
         return found
 
     time = _resolve(options.time, names) or matched("--time", (), saved.time)
-    present = {folded(name): name for name in names if names.count(name) == 1}
+    present = {folded(name): name for name, count in Counter(names).items() if count == 1}
     labels = time or [present[folded(name)] for name in saved.labels if folded(name) in present]
     targets = matched("--target", options.targets, saved.targets)
     inputs = matched("--input", options.inputs, saved.inputs)
@@ -120,8 +122,10 @@ def match_roles(saved: Roles, names: list[str], options: Options) -> Roles:
 
 
 def _checked(roles: Roles) -> Roles:
+    counts = Counter(roles.table)
     for name in *roles.targets, *roles.inputs, *roles.time, *roles.id:
-        position(name, roles.table)
+        if counts[name] > 1:
+            position(name, roles.table)  # which refuses it
     others = {"an input": roles.inputs, "the time": roles.time, "the id": roles.id}
     for role, names in others.items():
         for name in set(names) & set(roles.targets):
@@ -129,7 +133,7 @@ def _checked(roles: Roles) -> Roles:
     return roles
 
 
-def announce(roles: Roles, layout: Layout) -> None:
+def announce(roles: Roles, layout: Layout, is_target_chosen: bool) -> None:
     """Say which columns are used, and why the others are not."""
     say(f"Target: {listed(roles.targets)}")
     say(f"Inputs: {listed(roles.inputs) or 'none'}, besides the target's own past")
@@ -145,3 +149,5 @@ def announce(roles: Roles, layout: Layout) -> None:
     for reason, names in left_out.items():
         advice = "; --input or --all-inputs would use them" if reason is Kind.NUMBER else ""
         say(f"Left out: {listed(names)} ({reason}{advice})")
+    if is_target_chosen and _is_counter(layout, layout.names.index(roles.targets[0])):
+        warn(f"the target {listed(roles.targets)} looks like a row counter: see --target")

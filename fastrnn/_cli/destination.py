@@ -88,7 +88,7 @@ class Destination:
         self._files = contextlib.ExitStack()
         self._file: BinaryIO
         if name is None or name == "-":
-            self._file = sys.stdout.buffer
+            self._file = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
         elif _is_device(name):
             self._file = self._files.enter_context(Path(name).open("wb"))  # noqa: SIM115
         else:

@@ -31,15 +31,18 @@ def explained() -> Iterator[None]:
 @contextlib.contextmanager
 def quiet_exits() -> Iterator[None]:
     """Around a whole command."""
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
+    if on_ctrl_c is signal.default_int_handler:  # which would wait for the compiler
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         with explained():
             yield
-    except KeyboardInterrupt:
-        sys.exit(_KILLED_BY + signal.SIGINT)
     except BrokenPipeError:
         for stream in sys.stdout, sys.stderr:  # Python flushes them again as it exits
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         sys.exit(_KILLED_BY + _SIGPIPE)
+    finally:
+        signal.signal(signal.SIGINT, on_ctrl_c)
 
 
 class Stop:

@@ -11,7 +11,7 @@ from .columns import Roles
 from .messages import listed, warn
 from .reading.dates import format_dates
 from .state import State
-from .writing import as_numbers, format_rows
+from .writing import format_rows
 
 _ROWS_AT_ONCE = 100_000
 
@@ -41,7 +41,7 @@ def _stamps(state: State, name: str, n_steps: int) -> list[str]:
         return [""] * n_steps
     if state.time_format:
         return format_dates(times, state.time_format)
-    return list(as_numbers(np.array([float(f"{time:.15g}") for time in times])).to_pylist())
+    return [f"{time:.0f}" if time.is_integer() else f"{time:.15g}" for time in times.tolist()]
 
 
 def format_forecast(state: State, roles: Roles, names: list[str], ahead: Forecast) -> bytes:

@@ -17,7 +17,7 @@ from .options import Options
 from .reading.cells import Block, Column, Lines, first
 from .reading.dates import Dates
 from .reading.layout import Kind, Layout, folded
-from .reading.numbers import Missing, Numbers
+from .reading.numbers import Missing, Numbers, swap_marks
 from .reading.table import Table
 
 _TOTALS = ("total", "totals", "total:", "grand total", "subtotal", "sum", "average", "mean")
@@ -105,7 +105,7 @@ class RowReader:
             for row in np.flatnonzero(np.isnan(times)):
                 raise column(roles.time[0]).fault(int(row), "the time stamp is missing")
             if self._numbers[roles.time[0]].mark == ",":
-                labels = [pa.array(times).cast(pa.string())]
+                labels = [pc.replace_substring(swap_marks(labels[0]), ",", "")]
         ids, id_cells = self._ids(column(roles.id[0])) if roles.id else (None, None)
         labels = labels if id_cells is None else [id_cells, *labels]
         return Rows(block.lines, inputs, targets, ids, times, labels)

@@ -10,13 +10,15 @@ from collections.abc import Iterator
 from click import ClickException
 
 from .columns import Roles, announce, choose_roles, match_roles, undecided
-from .messages import listed, say
+from .messages import BadRow, listed, say
 from .options import Options
 from .reading.layout import Layout, UnclearSeparator, find_layout, folded
 from .reading.numbers import Missing
 from .reading.source import BLOCK_SIZE, Source
+from .reading.table import OPEN_QUOTE, Records
 
 _SAMPLE_LINES = 1000
+_FEWEST_LINES = 10  # however long they are
 _LONGEST_WAIT = 0.3  # seconds, for a pause in a pipe
 _MOST_ROWS_HELD = 10  # of a pipe, while they leave its layout open
 
@@ -37,7 +39,7 @@ def _samples(source: Source) -> Iterator[tuple[str, bool]]:
         if block and len(text) == n_shown:
             deadline = time.monotonic() + _LONGEST_WAIT
         text += block
-        if len(text) >= BLOCK_SIZE or text.count("\n") >= _SAMPLE_LINES:
+        if text.count("\n") >= (_SAMPLE_LINES if len(text) < BLOCK_SIZE else _FEWEST_LINES):
             break
         if source.is_live and len(text) > n_shown and (not block or time.monotonic() > deadline):
             n_shown = len(text)
@@ -73,14 +75,17 @@ def survey(source: Source, options: Options, saved: Roles | None) -> Survey | No
                 has_waited = True
                 continue
         say(f"Reading {source.name}: {layout}")
-        announce(roles, layout)
+        announce(roles, layout, is_target_chosen=not saved and not options.targets)
         data = "".join(lines[layout.first_line - 1 :])
         return Survey(layout, roles, itertools.chain([data], source))
 
+    records = Records(text, 1, ",")
+    if len(list(records)) < _SAMPLE_LINES and records.rest:
+        raise BadRow(len(lines) - records.rest.count("\n") + 1, OPEN_QUOTE)
     filled = [line.strip() for line in lines if line.strip()]
     if len(filled) > 1:
         raise ClickException(
-            f"{source.name} has no column of numbers in its first lines, such as "
+            f"{source.name} has no column of numbers in its first {_SAMPLE_LINES:,} lines, such as "
             f"{listed(filled[1:2])}. If they are separated in an unusual way, give --separator"
         )
     return None

@@ -14,22 +14,23 @@ _NEGATIVE_NUMBER = r"^-[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?$"
 _NEEDS_QUOTES = '[,;\t\n"]'
 
 
-def as_numbers(values: Matrix) -> pa.Array:
+def _as_numbers(values: Matrix) -> pa.Array:
     """The fewest digits that give each value back exactly, and nothing for NaN."""
     return pa.array(values, mask=np.isnan(values)).cast(pa.string()).fill_null("")
 
 
 def _as_text(cells: pa.Array) -> pa.Array:
     """Quoted where CSV needs it, and behind an apostrophe where a spreadsheet would run it."""
-    is_formula = pc.match_substring_regex(cells, _FORMULA)
-    if is_formula.true_count:
-        is_formula = pc.and_not(is_formula, pc.match_substring_regex(cells, _NEGATIVE_NUMBER))
-        cells = pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)
-    needs_quotes = pc.match_substring_regex(cells, _NEEDS_QUOTES)
-    if needs_quotes.true_count:
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
-        cells = pc.if_else(needs_quotes, quoted, cells)
-    return cells
+
+    def matches(pattern: str) -> pa.Array:
+        return pc.match_substring_regex(cells, pattern)
+
+    if not matches(f"{_FORMULA}|{_NEEDS_QUOTES}").true_count:
+        return cells
+    is_formula = pc.and_not(matches(_FORMULA), matches(_NEGATIVE_NUMBER))
+    inert = pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(inert, '"', '""'), '"', "")
+    return pc.if_else(matches(_NEEDS_QUOTES), quoted, inert)
 
 
 def format_header(roles: Roles) -> str:
@@ -51,7 +52,7 @@ def format_rows(labels: list[pa.Array], targets: Matrix, predicted: Forecast) ->
     columns = [_as_text(cells) for cells in labels]
     parts = targets, predicted.mean, predicted.lower, predicted.upper
     for j in range(targets.shape[1]):
-        columns += [as_numbers(part.reshape(targets.shape)[:, j]) for part in parts]
+        columns += [_as_numbers(part.reshape(targets.shape)[:, j]) for part in parts]
     lines = pc.binary_join_element_wise(*columns, ",")
     text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0]
     return bytes(text.as_buffer()) + b"\n"

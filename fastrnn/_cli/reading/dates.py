@@ -44,7 +44,7 @@ def _parse(cell: str, pattern: str) -> float:
         cell = re.sub(r"(:\d\d[.\d]*[-+]\d\d)$", r"\1:00", cell)
     try:
         return _seconds(datetime.strptime(cell, pattern.strip()))
-    except ValueError:
+    except (ValueError, re.error):  # the latter for a pattern that has a field twice
         return math.nan
 
 

@@ -95,13 +95,20 @@ def _usual_kind(kinds: Collection[Kind]) -> Kind:
 
 def _has_decimal_commas_alone(lines: list[str], options: Options) -> bool:
     """Whether lines such as 1,5 are one column. They are, under a header with one name."""
-    numeric = [bool(possible_marks(line.strip())) for line in lines]
+    numeric = [bool(possible_marks(line.strip(" "))) for line in lines]
     if True not in numeric:
         return False
     start = numeric.index(True)
     with_commas = [is_number for line, is_number in zip(lines, numeric, strict=True) if "," in line]
     has_one_name = start > 0 and "," not in lines[start - 1]
     return (has_one_name or options.decimal == ",") and 2 * sum(with_commas) > len(with_commas)
+
+
+def _has_commas_in_numbers_only(lines: list[str], separator: str) -> bool:
+    """Judged by the last line that has any, since titles and names may have others."""
+    cells = next((line for line in reversed(lines) if "," in line), "").split(separator)
+    with_commas = [cell.strip() for cell in cells if "," in cell]
+    return bool(with_commas) and all(map(possible_marks, with_commas))
 
 
 def _find_separator(text: str, options: Options) -> str:
@@ -113,13 +120,15 @@ def _find_separator(text: str, options: Options) -> str:
         return NO_SEPARATOR
     lines = lines[-20:]  # titles are at the other end
     candidates = [s for s in SEPARATORS if 2 * sum(s in line for line in lines) >= len(lines)]
+    if any(_has_commas_in_numbers_only(lines, other) for other in candidates):
+        candidates = [separator for separator in candidates if separator != ","]
     if len(candidates) < 2 or not lines:
         return candidates[0] if candidates else ","
 
     from clevercsv import Detector
 
     # Its time grows with the ways that a line could be quoted, and we know how ours are.
-    unquoted = "".join(re.sub(r'"[^"]*"|[\'~\\"]', "a", line[:2000]) + "\n" for line in lines)
+    unquoted = "".join(re.sub(r'"[^"]*"|[\'~\\"\0]', "a", line[:2000]) + "\n" for line in lines)
     dialect = Detector().detect(unquoted, delimiters=candidates)
     if dialect is None or not dialect.delimiter:
         either = " or ".join(SEPARATORS[separator] for separator in candidates)
@@ -140,6 +149,12 @@ def _is_units(cells: list[str]) -> bool:
     return not has_values and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in named) >= len(named)
 
 
+def _is_numbering(cells: list[str]) -> bool:
+    """Whether a row is the header that pandas gives to columns with no names: `,0` or `0,1,2`."""
+    numbers = list(map(str, range(len(cells))))
+    return cells == ["", *numbers[:-1]] or (cells == numbers and len(cells) > 2)
+
+
 def _find_header(
     above: list[Record], width: int, wanted: set[str], missing: Missing
 ) -> Record | None:
@@ -157,7 +172,9 @@ def _find_header(
 def _name_columns(header: list[str], width: int) -> list[str]:
     names = [*header[:width], *[""] * (width - len(header))]
     names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes it
-    return [" ".join(name.split()) or str(position + 1) for position, name in enumerate(names)]
+    return [
+        " ".join(name.split()) or f"column {position + 1}" for position, name in enumerate(names)
+    ]
 
 
 def find_layout(text: str, options: Options, missing: Missing, wanted: set[str]) -> Layout | None:
@@ -176,23 +193,29 @@ def find_layout(text: str, options: Options, missing: Missing, wanted: set[str])
         return None
     width = Counter(len(r.cells) for r in reversed(measured)).most_common(1)[0][0]
     usual = zip(*(kinds[r.line] for r in measured if len(r.cells) == width), strict=True)
-    is_measured = [_usual_kind(column) not in (Kind.TEXT, Kind.EMPTY) for column in usual]
+    expected = {j: _usual_kind(column) for j, column in enumerate(usual)}
+    expected = {j: kind for j, kind in expected.items() if kind not in (Kind.TEXT, Kind.EMPTY)}
 
     def is_data(record: Record) -> bool:
-        found = {k for k, counts in zip(kinds[record.line], is_measured, strict=False) if counts}
-        return Kind.TEXT not in found and found != {Kind.EMPTY} and 2 * len(record.cells) > width
+        own = kinds[record.line]
+        found = [(own[j], kind) for j, kind in expected.items() if j < len(own)]
+        is_note = Kind.TEXT in own and (Kind.DATE, Kind.NUMBER) in found  # Exported,2024-03-01
+        filled = {kind for kind, _ in found} - {Kind.EMPTY}
+        return bool(filled) and Kind.TEXT not in filled and not is_note and 2 * len(own) > width
 
-    start = next((r.line for r in records if any(is_measured) and is_data(r)), None)
+    start = next((r.line for r in records if is_data(r)), None)
     if start is None:
         return None
     n_columns = max(_filled_width(r.cells) for r in measured if len(r.cells) == width)
     above = [r for r in records if r.line < start and Kind.TEXT in kinds[r.line]]
     header = _find_header(above, n_columns, wanted, missing)
+    if header is None and width > 1 and _is_numbering(records[0].cells):
+        header = records[0]
     units = None
     if header:
         n_columns = max(_filled_width(header.cells), min(len(header.cells), n_columns))
         below = [r for r in records if r.line > header.line]
-        if _is_units(below[0].cells):
+        if below and _is_units(below[0].cells):
             units = below.pop(0)
         if not below:
             return None

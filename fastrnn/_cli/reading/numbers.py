@@ -38,6 +38,15 @@ def possible_marks(cell: str) -> str:
     return "".join(mark for mark, number in _NUMBER.items() if number.match(cell))
 
 
+def swap_marks(cells: pa.Array) -> pa.Array:
+    """Points for commas and commas for points, in one pass over the bytes of all the cells."""
+    validity, offsets, text = cells.buffers()
+    swapped = pa.py_buffer(text.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
+    return pa.Array.from_buffers(
+        cells.type, len(cells), [validity, offsets, swapped], offset=cells.offset
+    )
+
+
 class Missing:
     """The spellings of a missing value. One that is a number also covers its other spellings."""
 
@@ -78,9 +87,7 @@ class Numbers:
         return np.where(np.isin(values, self._missing_values), np.nan, values)
 
     def _plain(self, cells: pa.Array) -> pa.Array:
-        if self.mark == ",":
-            cells = pc.replace_substring(pc.replace_substring(cells, ".", "invalid"), ",", ".")
-        return cells.cast(pa.float64())
+        return (swap_marks(cells) if self.mark == "," else cells).cast(pa.float64())
 
     def _find_mark(self, cells: pa.Array, column: Column) -> str | None:
         is_marked = pc.match_substring_regex(cells, "[.,]")

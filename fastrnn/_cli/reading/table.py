@@ -15,7 +15,7 @@ from .cells import Block
 
 # The separator of a table with one column, whose commas are decimal marks.
 NO_SEPARATOR = "\x1f"
-_OPEN_QUOTE = "a quote opens here and is not closed"
+OPEN_QUOTE = "a quote opens here and is not closed"
 
 
 class Record(NamedTuple):
@@ -49,7 +49,7 @@ class Records:
                     yield Record(self._first_line + start, cells)
                 start = reader.line_num
         except csv.Error as error:
-            cause = _OPEN_QUOTE if '"' in lines[start] else str(error)
+            cause = OPEN_QUOTE if '"' in lines[start] else str(error)
             raise BadRow(self._first_line + start, cause) from None
 
 
@@ -84,7 +84,7 @@ class Table:
 
     def finish(self) -> None:
         if self._rest:
-            raise BadRow(self._line, _OPEN_QUOTE)
+            raise BadRow(self._line, OPEN_QUOTE)
 
     def _split_regular(self, text: str, n_lines: int) -> Block | None:
         if '"' in text and (text.count('"') % 2 or ' "' in text or len(self._names) == 1):
