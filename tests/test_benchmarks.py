@@ -7,7 +7,17 @@ import numpy as np
 import pytest
 
 import fastrnn as fr
-from bench import comparison, complexity, cost_law, latency, learners, report, speed, workloads
+from bench import (
+    comparison,
+    complexity,
+    cost_law,
+    fleet,
+    latency,
+    learners,
+    report,
+    speed,
+    workloads,
+)
 from bench.peers.numpy_wogd import NumpyWOGD
 from bench.timing import in_blocks
 
@@ -20,7 +30,7 @@ def command(monkeypatch, tmp_path):
         monkeypatch.setitem(sys.modules, library, None)
 
     def run(module, arguments):
-        monkeypatch.setattr(module, "pin_to_one_core", lambda *environment: None)
+        monkeypatch.setattr(module, "pin_to_one_core", lambda *environment: None, raising=False)
         monkeypatch.setattr(sys, "argv", [module.__name__, *arguments.split()])
         module.main()
 
@@ -63,6 +73,12 @@ def test_latency_is_measured(command):
     command(latency, "--model RAGD --rows 2000 --repeats 1 --launches 0")
     (row,) = report.load("latency")["Microseconds a row"]
     assert 0 < row["median step"] <= row["99.9th percentile"]
+
+
+def test_fleets_are_timed(command):
+    command(fleet, "--streams 5 --calls 2")
+    sizes = [row["fleet"] for row in report.load("fleet")["Scaling"]]
+    assert sizes == ["10 WOGD", "100 WOGD", "10 Forecaster"]
 
 
 def test_the_smallest_complexity_cases_run():

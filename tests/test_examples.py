@@ -197,3 +197,10 @@ def test_wogd_beats_the_baselines_on_elevators(shared, run):
 def test_wogd_classifies_elec2(shared, run):
     output = run("wogd_paper", "--elec2", shared / "data/elec2.csv", "--seeds", 2)
     assert figures_after("WOGD", output)[0] >= 88
+
+
+def test_the_closed_loop_learns_to_track(run):
+    output = run("closed_loop", "--seeds", 1, "--rows", 2000)
+    early, late, n_rows, _ = figures_after("seed 0", output)
+    assert (late < 0.05 < early, n_rows) == (True, 2000)
+    assert pictures() == {"closed_loop"}

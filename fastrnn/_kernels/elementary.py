@@ -38,14 +38,13 @@ def _tanh_fraction(r: Vector) -> tuple[Vector, Vector]:
 
 @inline
 def _tanh_single(x: Vector) -> Vector:
-    """One minimax rational function covers the whole range, with a third less latency."""
+    """One minimax rational function covers the whole range, with less latency."""
     u = minimum(x * x, 81.0)
     u2 = u * u
     odd = (2.066126531e-05 * u + 0.003498996239) + 1.341982587e-08 * u2
     even = (0.0003291038641 * u + 0.02589020699) + 7.804730961e-07 * u2
-    x = maximum(minimum(x, 9.0), -9.0)
     numerator = (x * u2) * odd + x * (0.1338398041 * u + 1.0)
-    return numerator / (u2 * even + (0.4671730189 * u + 1.0))
+    return maximum(minimum(numerator / (u2 * even + (0.4671730189 * u + 1.0)), 1.0), -1.0)
 
 
 @inline
