@@ -276,6 +276,7 @@ def test_a_mark_that_may_be_decimal_or_not_has_to_be_named(content, mark, values
         ("n\ty\n1\t1,234\n2\t0,5\n", [1.234, 0.5], None),
         ("x;y\n0,5;1.234\n1;950\n", [1234, 950], "taken to separate thousands"),
         ("n;y\n1;1.234\n2;2.500\n", [1.234, 2.5], "taken as decimals"),
+        ("x;y\n0,5;1,234\n1;950\n", [1.234, 950], "taken as decimals"),
     ],
 )
 def test_a_mark_that_custom_or_other_cells_explain(content, values, warning):

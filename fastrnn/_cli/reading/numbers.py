@@ -98,19 +98,28 @@ class Numbers:
             return possible_marks(cells[row].as_py())
         if (row := first(pc.and_(is_marked, point))) is None:
             return None
+        return self._judge(column, row, among_whole_numbers=bool(is_marked.false_count))
+
+    def _judge(self, column: Column, row: int, among_whole_numbers: bool) -> str:
+        """The mark of a column in which every cell with one is like 1,234 or like 1.234."""
         cell = column.text(row)
         seen = "." if "." in cell else ","
-        if self._hint or seen == ("," if self._separator == ";" else "."):
-            return self._hint or seen
+        is_customary = seen == ("," if self._separator == ";" else ".")
         doubt = (
             f"the {MARKS[seen]} in {quoted(cell)} may mark decimals or thousands. "
             "Give the decimal mark, as --decimal . or --decimal ,"
         )
         # Three decimals in every cell are a common format; among whole numbers they are not.
-        if seen == "," or is_marked.false_count:
+        if self._hint or is_customary:
+            mark = self._hint or seen
+            is_doubtful = mark == seen == "," and among_whole_numbers
+        elif seen == "," or among_whole_numbers:
             raise column.fault(row, doubt)
-        warn(f"{place(column.lines[row], column.name)}: taken as decimals, but {doubt}")
-        return seen
+        else:
+            mark, is_doubtful = seen, True
+        if is_doubtful:
+            warn(f"{place(column.lines[row], column.name)}: taken as decimals, but {doubt}")
+        return mark
 
     def _ungrouped(self, cells: pa.Array, column: Column) -> pa.Array:
         """Check each cell, and drop its thousands separators."""
