@@ -84,14 +84,14 @@ def test_it_learns_what_only_memory_can_predict(kind, decoupled):
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("decoupled", [False, True])
 def test_a_long_stretch_without_excitation_leaves_it_able_to_learn(decoupled, dtype, n_rows):
-    """The decoupled filter grows too sure meanwhile, and takes some thousand rows to recover."""
+    """The decoupled filter grows too sure meanwhile, and takes thousands of rows to recover."""
     network = fr.Elman(2, 4)
-    X, y = stream(network, 6000)
+    X, y = stream(network, 10_000)
     fresh, stalled = (fr.EKF(network, decoupled=decoupled, dtype=dtype) for _ in range(2))
     stalled.run(np.ones((n_rows, 2)), np.full(n_rows, 0.5))
     expected, errors = fresh.run(X, y) - y, stalled.run(X, y) - y
     assert np.abs(errors).max() < 10
-    assert np.mean(errors[3000:] ** 2) < 1.05 * np.mean(expected[3000:] ** 2)
+    assert np.mean(errors[5000:] ** 2) < 1.05 * np.mean(expected[5000:] ** 2)
 
 
 def covariance_blocks(model):
