@@ -131,7 +131,7 @@ def run_command(**options: Any) -> None:
         run(Options(**options))
 
 
-@main.command(name="demo")
+@main.command(name="demo", short_help="Learn a generated stream; print the error and the speed.")
 @click.option("--plot", type=_FILE, help="Draw the predictions to this picture.")
 def demo_command(plot: str | None) -> None:
     """Learn a generated nonlinear stream, and print the error and the speed."""

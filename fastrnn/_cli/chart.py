@@ -11,7 +11,7 @@ from .._rows import Matrix
 from .clocks import ONLY_STREAM
 from .columns import Roles
 from .messages import warn
-from .pictures import picture
+from .pictures import add_heading, picture
 from .rows import Rows
 from .state import State
 
@@ -83,4 +83,4 @@ class Chart:
             _drawing.band(ax, future, ahead[1], ahead[2], color="C1")
         _drawing.finish(ax, _drawing.literal(x_label), _drawing.literal(self._targets[j]))
         shown = f"Last {len(times):,} of {n_rows:,} rows" if n_rows > len(times) else ""
-        ax.set_title(_drawing.literal(": ".join(filter(None, [name, shown]))), loc="left")
+        add_heading(ax, _drawing.literal(". ".join(filter(None, [name, shown]))))

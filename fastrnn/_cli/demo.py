@@ -11,7 +11,7 @@ from .._learners.wogd import WOGD
 from .._networks import Elman
 from .._rows import Matrix
 from .messages import say
-from .pictures import check_picture, picture
+from .pictures import add_heading, check_picture, picture
 from .precompile import compile_model
 
 N_ROWS = 50_000
@@ -56,6 +56,5 @@ def _draw(path: str, y: Matrix, predictions: dict[str, Matrix]) -> None:
                 rows.plot(last, predicted[last], f"C{colour}", linewidth=1.2, label=name)
         _drawing.finish(rows, "row", "the plant's output")
         plot.learning_curves(y, predictions, window=1000, ax=errors)
-        for ax, title in (rows, "The last predictions"), (errors, "The error as they learn"):
-            ax.set_title(title, loc="left")
-            ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False)
+        add_heading(rows, "The last predictions")
+        add_heading(errors, "The error as they learn")

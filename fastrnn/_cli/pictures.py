@@ -37,3 +37,9 @@ def picture(path: str, n_panels: int) -> Iterator[list[Any]]:
     with replacing(path) as file:
         figure.savefig(file, format=_format(path), dpi=130)
     say(f"Saved {path}")
+
+
+def add_heading(ax: Any, title: str) -> None:
+    """A title, and the legend beside it, where it hides nothing."""
+    ax.set_title(title, loc="left")
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False)

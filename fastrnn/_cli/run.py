@@ -89,6 +89,8 @@ class _Job:
         try:
             with self._progress_bar(source) as bar:
                 for text in blocks:
+                    if stop.is_asked:  # first, as the signal may have cut our writer off mid-line
+                        break
                     for rows in reader.read(text) if text else ():
                         if reader.dates and reader.dates.is_settled:
                             self._state.time_format = reader.dates.pattern
@@ -98,8 +100,6 @@ class _Job:
                     if time.monotonic() >= self._next_save and self._n_rows > self._n_saved_rows:
                         self._save()
                     bar.update((self._n_rows if source.is_live else source.position) - bar.n)
-                    if stop.is_asked:
-                        break
                 else:
                     reader.table.finish()
         except (ClickException, BrokenPipeError):

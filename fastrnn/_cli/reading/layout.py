@@ -177,17 +177,15 @@ def _name_columns(header: list[str], width: int) -> list[str]:
     ]
 
 
-def find_layout(text: str, options: Options, missing: Missing, wanted: set[str]) -> Layout | None:
-    """The table that begins in `text`, or None if no row of numbers or dates has come yet.
+@dataclass(frozen=True)
+class _Body:
+    first_line: int
+    width: int
+    n_filled: int  # columns up to the last that holds anything
 
-    `wanted` holds `folded` names that the header is expected to have.
-    """
-    separator = options.separator or _find_separator(text, options)
-    records: list[Record] = []
-    with contextlib.suppress(BadRow):  # it is raised again when that row's turn comes
-        records.extend(Records(text, 1, separator))
-    kinds = {line: [_kind(cell, missing) for cell in cells] for line, cells in records}
 
+def _find_body(records: list[Record], kinds: dict[int, list[Kind]]) -> _Body | None:
+    """The data begins with the first row that has numbers and dates where most rows have them."""
     measured = [r for r in records if set(kinds[r.line]) - {Kind.TEXT, Kind.EMPTY}]
     if not measured:
         return None
@@ -206,7 +204,25 @@ def find_layout(text: str, options: Options, missing: Missing, wanted: set[str])
     start = next((r.line for r in records if is_data(r)), None)
     if start is None:
         return None
-    n_columns = max(_filled_width(r.cells) for r in measured if len(r.cells) == width)
+    n_filled = max(_filled_width(r.cells) for r in measured if len(r.cells) == width)
+    return _Body(start, width, n_filled)
+
+
+def find_layout(text: str, options: Options, missing: Missing, wanted: set[str]) -> Layout | None:
+    """The table that begins in `text`, or None if no row of numbers or dates has come yet.
+
+    `wanted` holds `folded` names that the header is expected to have.
+    """
+    separator = options.separator or _find_separator(text, options)
+    records: list[Record] = []
+    with contextlib.suppress(BadRow):  # it is raised again when that row's turn comes
+        records.extend(Records(text, 1, separator))
+    kinds = {line: [_kind(cell, missing) for cell in cells] for line, cells in records}
+
+    body = _find_body(records, kinds)
+    if body is None:
+        return None
+    start, width, n_columns = body.first_line, body.width, body.n_filled
     above = [r for r in records if r.line < start and Kind.TEXT in kinds[r.line]]
     header = _find_header(above, n_columns, wanted, missing)
     if header is None and width > 1 and _is_numbering(records[0].cells):
