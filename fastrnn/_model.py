@@ -1,12 +1,13 @@
 """The contract that every model keeps: predict, step, run, reset and save."""
 
 import contextlib
-import functools
 import inspect
 from collections.abc import Callable, Iterator
+from math import nan
 from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar, cast
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from . import _checks
@@ -14,7 +15,7 @@ from ._checkpoint import Arrays, Header, Saveable, decode, encode
 from ._kernels.machine import Entry, Memory, compile_entry, type_of
 from ._kernels.stream import ADVANCE, ALONE, CHECK, LEARN, PREDICT, STEP, Stream
 from ._locks import fork_safe_lock
-from ._rows import Batch, Columns, Matrix, as_row, match_columns
+from ._rows import Batch, Columns, Matrix, RowBuffer, match_columns
 from ._state import export_state, import_state
 
 T = TypeVar("T")
@@ -97,17 +98,14 @@ class Model(Saveable):
         self._columns: Columns = {}
         self._lock = fork_safe_lock()
 
-        # A single row passes through these buffers, whose addresses are looked up only once.
-        rows = [np.zeros((1, n)) for n in (self._n_inputs, self._n_outputs, self._n_outputs)]
-        self._x, self._y, self._out = (row[0] for row in rows)
-        self._y_cells, self._out_cells = self._y.data, self._out.data
-        self._x_shape = self._x.shape
-        one_row = (*self._memory.addresses, *map(row_address, rows), 1)
+        self._x, self._y = RowBuffer("x", self._n_inputs), RowBuffer("y", self._n_outputs)
+        self._out = RowBuffer("out", self._n_outputs)
+        one_row = (*self._memory.addresses, self._x.address, self._y.address, self._out.address, 1)
         self._predict_args = (*one_row, CHECK | PREDICT | ALONE)
         self._step_args = (*one_row, CHECK | STEP), (*one_row, CHECK | STEP | LEARN)
         self._call = self._compile_and_call
 
-    @functools.cached_property
+    @property
     def _entry(self) -> Entry:
         return compile_entry(type_of(self._stream))
 
@@ -138,31 +136,31 @@ class Model(Saveable):
         return self._one_row(x, y, self._step_args[1 if learn else 0])
 
     def _one_row(self, x: Any, y: Any, args: tuple[int, ...]) -> Any:
+        inputs, targets, out = self._x, self._y, self._out
         columns = None
         with self._lock:
-            # The common forms take a short cut: this method is most of what a step costs.
-            if type(x) is np.ndarray and x.dtype is _FLOAT64 and x.shape == self._x_shape:
-                self._x[...] = x
-            elif x is not None or self._n_inputs:
-                self._x[...] = as_row("x", x, self._n_inputs)
+            # The commonest forms are tried here, since a method call would show in a step's cost.
+            if type(x) is ndarray and x.dtype is _FLOAT64 and x.shape == inputs.shape:
+                inputs.array[...] = x
+            elif (x is not None or inputs.width) and inputs.fill(x):
                 columns = match_columns(self._columns, x, None, one_row=True)
-            if self._n_outputs == 1 and (y is None or isinstance(y, float)):
-                self._y_cells[0] = np.nan if y is None else y
+            if targets.width == 1 and (y is None or isinstance(y, float)):
+                targets.cells[0] = nan if y is None else y
             elif y is None:
-                self._y[...] = np.nan
-            else:
-                self._y[...] = as_row("y", y, self._n_outputs)
+                targets.array[...] = nan
+            elif targets.fill(y):
                 columns = match_columns(columns or self._columns, None, y, one_row=True)
 
-            result = self._call(*args)
-            if result < 0:
-                self._refuse("x", self._x, self._y, self.n_rows, columns or self._columns)
-            if result > 0:
-                flagged = int(self._memory[self._stream.has_diverged])
-                self._diverge(self.n_rows - flagged, np.empty(0))
+            if result := self._call(*args):
+                self._fail(result, columns or self._columns)
             if columns and args[-1] & ADVANCE:
                 self._columns = columns
-            return self._out_cells[0] if self._n_outputs == 1 else self._out.copy()
+            return out.cells[0] if out.width == 1 else out.array.copy()
+
+    def _fail(self, result: int, columns: Columns) -> NoReturn:
+        if result < 0:
+            self._refuse("x", self._x.array, self._y.array, self.n_rows, columns)
+        self._diverge(self.n_rows - int(self._memory[self._stream.has_diverged]), np.empty(0))
 
     def run(
         self,

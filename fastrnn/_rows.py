@@ -1,5 +1,6 @@
 """From whatever holds a user's rows to clean float64 matrices, and back."""
 
+import struct
 import sys
 from typing import Any
 
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 Matrix = NDArray[np.float64]
 Columns = dict[str, list[str]]  # the recorded names, under "inputs" and "targets"
+
+_PLAIN_NUMBERS = frozenset([float, int, bool, np.float64, np.float32, np.int64])
 
 
 def is_pandas(data: Any) -> bool:
@@ -55,6 +58,34 @@ def as_row(name: str, data: Any, width: int) -> Matrix:
     if row.shape not in ((width,), (1, width)) and not (row.shape == () and width == 1):
         raise ValueError(f"{name} must be one row of {width} value(s), not of shape {row.shape}")
     return row.reshape(width)
+
+
+class RowBuffer:
+    """A place of fixed address, through which single rows pass to and from a kernel."""
+
+    __slots__ = ("_layout", "_name", "address", "array", "cells", "shape", "width")
+
+    def __init__(self, name: str, width: int) -> None:
+        self._name, self._layout = name, struct.Struct(f"{width}d")
+        self.array = np.zeros(width)
+        self.address, self.width, self.shape = self.array.ctypes.data, width, self.array.shape
+        self.cells: Any = self.array.data
+
+    def fill(self, data: Any) -> bool:
+        """Copy a row in. True if it came with labels."""
+        kind = type(data)
+        if kind is np.ndarray and data.shape == self.shape and data.dtype.kind in "biuf":
+            self.array[...] = data
+            return False
+        values = data if kind is list or kind is tuple else (data,)
+        if len(values) == self.width and _PLAIN_NUMBERS.issuperset(map(type, values)):
+            try:
+                self._layout.pack_into(self.cells, 0, *values)
+                return False
+            except struct.error:
+                pass  # too large an integer, which the general route reports
+        self.array[...] = as_row(self._name, data, self.width)
+        return is_pandas(data)
 
 
 def as_matrix(name: str, data: Any, width: int) -> tuple[Matrix, int]:

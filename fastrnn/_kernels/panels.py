@@ -60,7 +60,8 @@ class Panels(Part):
 
     def __init__(self, count: int, registers: int, n_gates: int) -> None:
         self.count: Any = Static(1) if count == 1 else count
-        self.registers, self.n_gates = Static(registers), Static(n_gates)
+        self.registers: Any = Static(registers)
+        self.n_gates: Any = Static(n_gates)
         # With several panels, one's products already fill the wait for another's tanh.
         self.n_free_terms = _IDLE_SLOTS // (n_gates * registers) if count == 1 else 0
 

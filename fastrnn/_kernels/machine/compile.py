@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 import llvmlite.binding as llvm
 from numba import extending, types
-from numba.core import compiler
+from numba.core import compiler, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import infer_global
 
@@ -31,14 +32,26 @@ class _UnoptimisedLibrary(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         pass
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
+        """Its callees are left for the entry to link, each only once."""
         self._finalized = True
 
 
+def _callees_first(library: Any, found: dict[Any, None]) -> dict[Any, None]:
+    for callee in library._linking_libraries:
+        if callee not in found:
+            if isinstance(callee, _UnoptimisedLibrary):
+                _callees_first(callee, found)
+            found[callee] = None
+    return found
+
+
 class _EntryLibrary(JITCodeLibrary):
+    def finalize(self) -> None:
+        # The linker takes only the functions that something linked before them calls.
+        self._linking_libraries = list(_callees_first(self, {}))[::-1]
+        super().finalize()
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
@@ -60,16 +73,55 @@ class EntryCompiler(compiler.Compiler):
         self.state.library.enable_object_caching()
 
 
+class _KernelCompiler(compiler.CompilerBase):
+    """Numba's nopython passes, without those for closures, arrays and `with`."""
+
+    def define_pipelines(self) -> list[Any]:
+        pipeline = PassManager("kernel")
+        for step in (
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            untyped_passes.IRProcessing,
+            untyped_passes.GenericRewrites,
+            untyped_passes.ReconstructSSA,
+            typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
+            typed_passes.IRLegalization,
+            typed_passes.NativeLowering,
+            typed_passes.NoPythonBackend,
+        ):
+            pipeline.add_pass(step)
+        pipeline.finalize()
+        return [pipeline]
+
+
+class _RememberingTyping:
+    """Numba's typing context, which would work out every `a + b` afresh on each pass."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(cpu_target.typing_context, name)
+
+    def resolve_function_type(self, function: Any, args: Any, kws: Any) -> Any:
+        return _resolve(function, tuple(args), tuple(dict(kws).items()))
+
+
+@functools.cache
+def _resolve(function: Any, args: tuple[Any, ...], kws: tuple[Any, ...]) -> Any:
+    return cpu_target.typing_context.resolve_function_type(function, args, dict(kws))
+
+
 @functools.cache
 def _lowered(function: Function, args: tuple[Any, ...]) -> Any:
     flags: Any = compiler.Flags()
     options = {**OPTIONS, "nopython": True, "forceinline": _inlined[function]}
     cpu_target.options.parse_as_flags(flags, options)
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-    typing, target = cpu_target.typing_context, cpu_target.target_context
+    typing, target = _RememberingTyping(), cpu_target.target_context
     library = _UnoptimisedLibrary(target.codegen(), function.__qualname__)
     with global_compiler_lock:
-        return compiler.compile_extra(typing, target, function, args, None, flags, {}, library)
+        return compiler.compile_extra(
+            typing, target, function, args, None, flags, {}, library, _KernelCompiler
+        )
 
 
 def signature_of(function: Function, *args: Any) -> Any:
