@@ -80,9 +80,11 @@ class Panels(Part):
     def add_products(self, start: Vectors, weights: Tensor, stack: Tensor, j: Lanes) -> Vectors:
         """start + weights @ stack[gate, :, j], for each gate."""
         if self.n_gates * self.registers <= 4:
-            return unrolled(self.n_gates, _gate_product, (weights, stack, j, start))
-        for k in range(stack.shape[1]):
-            start = unrolled(self.n_gates, _gate_term, (weights[k], stack[:, k], j, start))
+            start = unrolled(self.n_gates, _gate_product, (weights, stack, j, start))
+        else:
+            # These are sums enough to hide the latency, and can share each broadcast.
+            for k in range(stack.shape[1]):
+                start = unrolled(self.n_gates, _gate_term, (weights[k], stack[:, k], j, start))
         return start
 
     @inline
