@@ -49,8 +49,8 @@ def named(name: str, size: str, loss: str, seed: int) -> Factory:
             return RTRL(narrow, loss=loss, seed=seed)
         if name == "ekf":
             return EKF(narrow, loss=loss, seed=seed)
-        network = OutputFeedback(n_inputs, 16 if small else 50, n_outputs, bias=True)
-        return RAGD(network, seed=seed)
+        network = OutputFeedback(n_inputs, 16 if small else 50, n_outputs, slope=2.0, bias=True)
+        return RAGD(network, nu=0.7, seed=seed)
 
     return make
 

@@ -63,7 +63,7 @@ def choose(n_inputs: int, n_outputs: int, size: str, feeds: bool, labels: bool) 
         "stages": stages,
         "agile": LadderRecipe(agile_features, forgetting=0.985, prior=10.0)._asdict(),
         "steady": LadderRecipe(_UNLIMITED, forgetting=0.9996, prior=0.1)._asdict(),
-        "longest_period": (344 if small else 680) if feeds else 8,
+        "longest_period": (344 if small else 1360) if feeds else 8,
         "network": network._asdict(),
         "has_network": True,
     }

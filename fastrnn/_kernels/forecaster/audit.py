@@ -9,9 +9,9 @@ from ..machine import Part, PartList, Tensor, inline, kernel, scratch, sequence,
 from .intervals import calibrated, gaussian_width
 from .predictor import N_CANDIDATES, Predictor
 from .queue import Queue
-from .scaler import LARGEST
+from .scaler import LARGEST, clipped_ratio
 
-# The terms of one step of one target: the candidates' losses, and then these.
+# The terms of one step of one target: the candidates' weights, and then these.
 _SIZE, _FACTOR, _COUNT = range(N_CANDIDATES, N_CANDIDATES + 3)
 # The terms that the audits move, those that forecasts use, and those in use `reach` rows ago.
 _LATEST, CURRENT, _AUDITED = range(3)
@@ -33,7 +33,10 @@ class Audit(Part):
         self.trailers, self.reach = trailers, reach
         self.level, self.gaussian = level, gaussian_width(level)
         self.share = min(_STEPS_PER_ROW / reach, 1.0)
-        self.terms = state((3, reach * len(trailers), n_outputs, _COUNT + 1), registers=0)
+        steps = (reach * len(trailers), n_outputs)
+        self.terms = state((3, *steps, _COUNT + 1), registers=0, initial=[1, 0, 0, 0, 0, 1, 0])
+        self.products = state((*steps, N_CANDIDATES, N_CANDIDATES), registers=0)  # of their errors
+        self.errors = scratch(N_CANDIDATES, registers=0)
         self.behind = sequence(dtype=np.int64, below=reach + 1)
         self.n_rows = state(dtype=np.int64)
         self.blended = scratch(n_outputs, registers=0)
@@ -45,23 +48,16 @@ class Audit(Part):
 
     @kernel
     def blend(self, edition: int, step: int, dream: Predictor, out: Tensor) -> None:
-        """Weight the candidates for this step by their losses to the power -4."""
+        """The weighted mean of the candidates for this step."""
         assign(out, dream.out)
         if step == 0 or not len(self.trailers):
             return
         for k in range(len(out)):
-            losses, candidates = (
-                self.terms[edition, min(step, self.reach - 1), k],
-                dream.candidates(k),
-            )
-            best = min(min(losses[0], losses[1]), min(losses[2], losses[3]))
-            if best > 0:
-                total = mass = 0.0
-                for c in range(N_CANDIDATES):
-                    weight = (best / losses[c]) ** 4
-                    total += weight * (candidates[c] - candidates[0])
-                    mass += weight
-                out[k] += total / mass
+            weights = self.terms[edition, min(step, self.reach - 1), k]
+            candidates = dream.candidates(k)
+            # The last value may suit one step only, by being a season old.
+            for c in range(1, N_CANDIDATES - (step >= self.reach)):
+                out[k] += weights[c] * (candidates[c] - candidates[0])
         dream.normalise(out)
 
     @inline
@@ -104,22 +100,46 @@ class Audit(Part):
     def _score(self, step: int, dream: Predictor, trailer: Predictor, targets: Tensor) -> None:
         self.blend(_AUDITED, step, dream, self.blended)
         for k in range(len(targets)):
-            volatility = trailer.volatility(k, step)
+            volatility = trailer.far_volatility(k, step)
             if not (abs(targets[k]) < math.inf and volatility > 0 and trailer.signals.teaches(k)):
                 continue
             terms, candidates = self.terms[_LATEST, step, k], dream.candidates(k)
             terms[_COUNT] += 1
-            rate = max(1 / terms[_COUNT], 0.002)
-            spread = trailer.spread(k)
+            rate = max(2 / (terms[_COUNT] + 1), 0.002)
+            products, errors = self.products[step, k], self.errors
             for c in range(N_CANDIDATES):
-                loss = min(abs(targets[k] - candidates[c]) / spread, 6.0) ** 2
-                terms[c] += rate * (loss - terms[c])
+                errors[c] = clipped_ratio(targets[k] - candidates[c], trailer.spread(k))
+            for c in range(N_CANDIDATES):
+                for d in range(N_CANDIDATES):
+                    products[c, d] += rate * (errors[c] * errors[d] - products[c, d])
+            _improve(terms, products, 1 + 60 * rate, errors)
             error = abs(targets[k] - self.blended[k])
             largest = 10 * (terms[_SIZE] if terms[_COUNT] > 1 else 1.0 + step) + 0.1
             terms[_SIZE] += max(rate, 0.01) * (min(error / volatility, largest) - terms[_SIZE])
-            if self.terms[_AUDITED, step, k, _COUNT] == 0:
-                terms[_FACTOR] = 1.0
-            elif error > 0:
+            if error > 0 and self.terms[_AUDITED, step, k, _COUNT] > 0:
                 is_covered = error <= self.half_width(_AUDITED, step, k, volatility)
                 rate = 0.08 / max(self.reach * self.share, 8.0)
                 terms[_FACTOR] = calibrated(terms[_FACTOR], is_covered, self.level, rate)
+
+
+@kernel
+def _improve(weights: Tensor, products: Tensor, caution: float, slopes: Tensor) -> None:
+    """Lower the blend's squared error by moving weight from its worst candidate to its best.
+
+    `caution` inflates each candidate's own error, which evens the weights while audits are few.
+    """
+    worst = best = -1
+    for c in range(N_CANDIDATES):
+        slopes[c] = (caution - 1) * products[c, c] * weights[c]
+        for d in range(N_CANDIDATES):
+            slopes[c] += products[c, d] * weights[d]
+        if weights[c] > 0 and (worst < 0 or slopes[c] > slopes[worst]):
+            worst = c
+        if best < 0 or slopes[c] < slopes[best]:
+            best = c
+    if worst >= 0 and slopes[worst] > slopes[best]:
+        own = products[worst, worst] + products[best, best]
+        curvature = caution * own - 2 * products[worst, best]
+        moved = min((slopes[worst] - slopes[best]) / curvature, weights[worst])
+        weights[worst] -= moved
+        weights[best] += moved

@@ -84,7 +84,7 @@ class Committee(Part):
         if is_sound:
             # When a short memory does far better than a long one, the old rows have gone stale.
             agile_loss = self.mixer.quick.best(_N_NAIVE, first_steady)
-            is_stale = 2 * agile_loss < self.mixer.quick.best(first_steady, self.n_linear)
+            is_stale = 1.5 * agile_loss < self.mixer.quick.best(first_steady, self.n_linear)
             forgetting = agile.forgetting if is_stale else steady.forgetting
             variance = steady.row_variance(errors[self.n_linear - 1])
             steady.learn(values, sizes, errors[first_steady:], variance, forgetting)

@@ -51,3 +51,7 @@ class Guest(Part):
             else:
                 self.y[k] = clipped_ratio(values[k] - origin, size)
         return bool(self.rule.advance(self.y if learn else self.no_target, learn))
+
+    @kernel
+    def restart(self) -> None:
+        """A plain learner is left to find its own way."""

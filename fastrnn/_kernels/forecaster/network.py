@@ -10,7 +10,7 @@ from ..engines.base import Sizes
 from ..engines.rtrl import CellRtrl
 from ..linalg import assign, clear, copy, copy_rows, dot
 from ..losses import CROSS_ENTROPY, apply_link
-from ..machine import Part, Tensor, inline, kernel, scratch, state, vectors, where
+from ..machine import Part, Tensor, constant, inline, kernel, scratch, state, vectors, where
 from .scaler import clipped_ratio, within
 from .signals import Signals
 from .triangle import Triangle
@@ -30,6 +30,15 @@ class NetworkRecipe(NamedTuple):
     logit_scale: float
 
 
+def _draw(recipe: NetworkRecipe, n_x: int, n_outputs: int, seed: int) -> Any:
+    """Initial weights, in the engine's order."""
+    rng, n_h = np.random.default_rng(seed), recipe.units
+    W = rng.normal(0, 0.05, (n_h, n_h))
+    U = rng.normal(0, recipe.input_scale / math.sqrt(min(n_x, 16)), (n_h, n_x))
+    U[:, -1] = np.linspace(-0.3, 0.3, n_h)  # without biases, the function would start out odd
+    return np.concatenate([np.hstack([W, U]).ravel(), rng.normal(0, 0.3, n_outputs * n_h)])
+
+
 class Network(Part):
     """An Elman network with a linear path, trained by a Kalman filter on RTRL's Jacobians.
 
@@ -40,7 +49,7 @@ class Network(Part):
     def __init__(self, signals: Signals, recipe: NetworkRecipe, seed: int) -> None:
         n_outputs = signals.targets.shape[0]
         self.changes, self.drift = recipe.changes, recipe.drift
-        self.logit_scale, self._input_scale = recipe.logit_scale, recipe.input_scale
+        self.logit_scale = recipe.logit_scale
         n_x = signals.summary_width(recipe.changes) + n_outputs
         self.engine = CellRtrl(ElmanCell(), Sizes(n_x, recipe.units, n_outputs, True, np.float32))
         self.direct = state((n_outputs, n_x + 1), np.float32)
@@ -52,16 +61,11 @@ class Network(Part):
         self.jacobian = scratch(self.covariance.gain.shape, np.float32, slack=True)
         self.step = scratch(self.covariance.gain.shape, np.float32, slack=True)
         self.out = scratch(n_outputs)
-        self._seed = seed
+        self.first_weights = constant(_draw(recipe, n_x + 1, n_outputs, seed), np.float32)
         self._cost = self.engine._cost + n_outputs * self.covariance._cost
 
     def initialise(self, memory: Any) -> None:
-        rng = np.random.default_rng(self._seed)
-        W, U, C = (memory[self.engine._weights[name]] for name in "WUC")
-        W[...] = rng.normal(0, 0.05, W.shape)
-        U[...] = rng.normal(0, self._input_scale / math.sqrt(min(U.shape[1], 16)), U.shape)
-        C[...] = rng.normal(0, 0.3, C.shape)
-        U[:, -1] = np.linspace(-0.3, 0.3, len(U))  # without biases, it could only start out odd
+        memory[self.engine.theta][...] = self.first_weights.initial
 
     @kernel
     def predict(self, signals: Signals, guesses: Tensor) -> None:
@@ -90,6 +94,14 @@ class Network(Part):
         return float(
             self.logit_scale if signals.labels else signals.scaler.spread[len(signals.now) + k]
         )
+
+    @kernel
+    def restart(self) -> None:
+        """Begin afresh, which is quicker than unlearning."""
+        copy(self.engine.theta, self.first_weights)
+        for k in range(len(self.direct)):
+            clear(self.direct[k])
+        self.covariance.restart()
 
     @kernel
     def coast(self) -> None:

@@ -21,6 +21,7 @@ class Predictor(Copyable):
         self.count = state(n_outputs, registers=0)
         self.recent_error = state(n_outputs, registers=0)
         self.lasting_error = state(n_outputs, registers=0)
+        self.motion = state(n_outputs, registers=0)  # the recent mean distance from `base`
         self.guesses = scratch(n_outputs)
         self.values = scratch(n_outputs)  # the targets to learn from; NaN for the others
         self.out = scratch(n_outputs)
@@ -73,14 +74,14 @@ class Predictor(Copyable):
 
     @kernel
     def candidates(self, k: int) -> tuple[float, float, float, float]:
-        """Rival forecasts of an imagined row: the guess, last season, last value and mean."""
+        """Rival forecasts of an imagined row: the guess, last season, mean and last value."""
         signals, guess = self.signals, self.out[k]
         if not (len(self.committees) and signals.feeds):
             return guess, guess, guess, guess
         committee, scaler, column = self.committees[k], signals.scaler, len(signals.now) + k
         echo = scaler.restore(column, committee.features.season.echo(signals.targets[k], 0))
         last = scaler.restore(column, committee.last)
-        return guess, echo, last, scaler.restore(column, committee.lasting_mean)
+        return guess, echo, scaler.restore(column, committee.lasting_mean), last
 
     @kernel
     def update(self, x: Tensor, y: Tensor, learn: bool) -> bool:
@@ -108,6 +109,8 @@ class Predictor(Copyable):
                 # One row behind, where a spike has been seen for what it is.
                 largest = 4 * signals.scaler.pace[len(signals.now) + k]
                 committee.features.season.learn(signals.targets[k, 1:], largest)
+        for i in range(len(self.networks) if signals.has_woken else 0):
+            self.networks[i].restart()
         return healthy
 
     @kernel
@@ -124,6 +127,13 @@ class Predictor(Copyable):
         return float(unit * usual * self._staleness(k))
 
     @kernel
+    def far_volatility(self, k: int, step: int) -> float:
+        """What errors many steps on go by: less the one-step errors, more how the target moves."""
+        share = 0.75 * step / (step + 4)
+        motion = self.motion[k] * self.signals.scaler.unit[len(self.signals.now) + k]
+        return float(self.volatility(k, step) ** (1 - share) * motion**share)
+
+    @kernel
     def _staleness(self, k: int) -> float:
         return math.sqrt(1 + min(self.signals.gap[k], 100.0)) if self.signals.feeds else 1.0
 
@@ -134,4 +144,6 @@ class Predictor(Copyable):
         error = abs(value - self.guesses[k]) / self._staleness(k)
         self.count[k] = min(self.count[k] + 1, 100.0)
         self.recent_error[k] += (error - self.recent_error[k]) / min(self.count[k], 8.0)
+        distance = abs(value - self.signals.expectation(k)[0])
+        self.motion[k] += (distance - self.motion[k]) / min(self.count[k], 30.0)
         self.lasting_error[k] += (error - self.lasting_error[k]) / self.count[k]

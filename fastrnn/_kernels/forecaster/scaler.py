@@ -17,7 +17,7 @@ NORMAL = math.sqrt(math.pi / 2)  # standard deviation over mean absolute deviati
 _USUAL = 4.0  # spreads beyond which a reading is evidence of a new regime
 _QUIET = 30.0  # so is a change this many times smaller than usual
 _PROOF = 300.0  # evidence that settles it: 15 outliers, or 200 quiet rows
-_MATURE = 100  # changes of value, before which the scale itself is a guess
+MATURE = 100  # changes of value, before which the scale itself is a guess
 _VAST = 1e6  # spreads that no two regimes of one signal lie apart
 
 
@@ -40,7 +40,7 @@ class Scaler(Part):
         self.spread = state(n, registers=0, initial=fixed / 2)
         self.pace = state(n, registers=0, initial=fixed)  # the usual size of a change
         self.tempo = state(n, registers=0, initial=1.0)  # the size of recent changes, over that
-        self.reading = state(n, registers=0)  # the latest, outlier or not
+        self.reading = sequence(n, registers=0, initial=np.nan)  # the latest, outlier or not
         self.upsets = state(n, registers=0)  # recent changes of regime
         self.stillness = sequence(n, registers=0)  # rows without a change
         self.streak = sequence(n, registers=0)  # outliers in a row
@@ -124,9 +124,11 @@ class Scaler(Part):
         gain, usual_change = min(distance, OUTLIER) - _USUAL, self.pace[i] * self.unit[i]
         if change > 0:
             self.tempo[i] += (min(NORMAL * change / usual_change, 10.0) - self.tempo[i]) / 8
-        is_odd = self.count[i] >= _MATURE and not 1 / 6 < self.tempo[i] < 4
+        is_odd = self.count[i] >= MATURE and not 1 / 6 < self.tempo[i] < 4
         if change > 0 and (is_odd or change * _QUIET < usual_change):
             gain = max(gain, 1.5)
+        elif change == 0 and math.isnan(value) and self.stillness[i] < STUCK:
+            gain = 0.0  # one wild value, over and over, is more likely an error code than a level
         elif change == 0 and gain < 0 and self.streak[i] == 0:
             gain = -0.5
         self.evidence[i] = max(self.evidence[i] + gain, 0.0)
@@ -146,7 +148,8 @@ class Scaler(Part):
         ratio = self.new_pace[i] / (self.pace[i] * self.unit[i])
         recurs, is_far = self.upsets[i] > 1.2, jump > _USUAL * self.spread[i]
         is_vast = jump > _VAST * self.spread[i] or ratio > _VAST or 0 < ratio < 1 / _VAST
-        if self.count[i] >= _MATURE:
+        is_young = self.count[i] < MATURE and self.upsets[i] < 0.5
+        if not is_young:
             self.upsets[i] = min(self.upsets[i] + 1, 4.0)
         self.former[0], self.former[1], self.former[2] = (
             self.new_count[i],
@@ -154,7 +157,7 @@ class Scaler(Part):
             self.unit[i],
         )
         self.evidence[i] = self.new_count[i] = self.streak[i] = 0.0
-        if not is_vast and (recurs or (self.count[i] < _MATURE and (is_far or ratio > 1))):
+        if not is_vast and (recurs or (is_young and (is_far or ratio > 1))):
             self.spread[i] = max(self.spread[i], jump / 2, self.new_pace[i] / self.unit[i])
             return False
         if ratio > 3 or 0 < ratio < 1 / 3:

@@ -6,10 +6,11 @@ import numpy as np
 
 from ..linalg import copy
 from ..machine import Part, Tensor, inline, kernel, lanes_at, scratch, sequence, state
-from .scaler import OUTLIER, STUCK, Scaler, clipped_ratio, within
+from .scaler import MATURE, OUTLIER, STUCK, Scaler, clipped_ratio, within
 
 _SETTLE = 32  # rows that a break takes to pass through the lags
 _SPIKE = 12.0  # usual changes, there and back again
+_ASLEEP = 1000  # rows of a missing or stuck input, after which the experts have unlearned it
 _SUREST = 1e-3  # the least probability of a class
 
 
@@ -29,10 +30,12 @@ class Signals(Part):
         self.scaler = Scaler(n_inputs + n_outputs, n_outputs * labels)
         self.now = scratch(n_inputs)
         self.is_complete = scratch(dtype=np.int64)  # no input that has ever moved is missing
+        self.has_woken = scratch(dtype=np.int64)  # on this row, an input has come back to life
         self.complete_share = state()
         self.n_learned = state()
         self.inputs = sequence((input_lags, n_inputs))
         self.depth = sequence(dtype=np.int64, below=input_lags + 1)  # rows of `inputs` in use
+        self.idle = sequence(n_inputs, registers=0)  # rows since an input last changed
         self.targets = sequence((n_outputs, length))
         self.stride = state(n_outputs, registers=0)  # the largest recent step away from `base`
         self.extremes = state((n_outputs, 2), registers=0)  # the lowest and highest values
@@ -113,9 +116,15 @@ class Signals(Part):
         if self.labels:
             return _SUREST, 1 - _SUREST
         base, reach = self.base(k), 2 * self.stride[k]
-        lowest, highest = min(self.extremes[k, 0], base), max(self.extremes[k, 1], base)
-        margin = 0.1 * (highest - lowest) + 2 * self.scaler.pace[len(self.now) + k]
-        return max(lowest - margin, base - reach), min(highest + margin, base + reach)
+        lowest, highest, column = self.extremes[k, 0], self.extremes[k, 1], len(self.now) + k
+        span, pace = highest - lowest, self.scaler.pace[column]
+        margin = creep = 0.1 * span + 2 * pace
+        if self.feeds and self.gap[k] > 0:
+            # Guesses that rest on guesses can run away. They may follow a trend, but slowly.
+            margin = 0.1 * span + pace * min(2.0, 200 / (self.scaler.count[column] + 1))
+            creep = 0.03 * span
+        lowest, highest = min(lowest - margin, base - creep), max(highest + margin, base + creep)
+        return max(lowest, base - reach), min(highest, base + reach)
 
     @kernel
     def coast(self, guesses: Tensor) -> None:
@@ -123,6 +132,7 @@ class Signals(Part):
         self._push_inputs()
         for k in range(len(guesses)):
             _push(self.targets[k], self._plausible(k, guesses[k]))
+            self.gap[k] += 1
 
     @kernel
     def take(self, x: Tensor, y: Tensor, guesses: Tensor, learn: bool) -> bool:
@@ -133,7 +143,7 @@ class Signals(Part):
             self.complete_share += (self.is_complete - self.complete_share) / self.n_learned
         self.pause = max(self.pause - 1, 0)
         self._push_inputs()
-        any_upset = False
+        any_upset = has_woken = False
         for column in range(n + len(y)):
             reading = x[column] if column < n else y[column - n]
             upset = abs(reading) < math.inf and scaler.observe(column, reading, learn)
@@ -146,11 +156,21 @@ class Signals(Part):
                 else:
                     self._meet(k, value, guesses[k], upset, learn)
                 _push(self.targets[k], value)
-            elif upset:
-                self.depth = 0
+            else:
+                has_woken |= self._wakes(column, reading) and learn
+                self.depth = 0 if upset else self.depth
+        self.has_woken = has_woken
+        any_upset |= has_woken
         if any_upset:
             self.pause = _SETTLE
         return any_upset
+
+    @inline
+    def _wakes(self, i: int, reading: float) -> bool:
+        """Whether an input that used to be lively changes again after a long sleep."""
+        idle, changes = self.idle[i], abs(reading) < math.inf and self.scaler.stillness[i] == 0
+        self.idle[i] = 0.0 if changes else idle + 1
+        return bool(changes and idle > _ASLEEP and self.scaler.count[i] >= MATURE)
 
     @kernel
     def _meet(self, k: int, value: float, guess: float, upset: bool, learn: bool) -> None:

@@ -143,7 +143,7 @@ class Timeline(Model):
                 continue
             added = min(echo / first[k], 2.0 + row) ** 2 if first[k] > 0 else 0.0
             if self.audit.has_terms(step, k):
-                volatility = self.predictor.volatility(k, step)
+                volatility = self.predictor.far_volatility(k, step)
                 self.widths[k] = self.audit.half_width(CURRENT, step, k, volatility)
             else:
                 widest = max(self.widths[k], 1.5 * self.audit.gaussian * self.predictor.spread(k))

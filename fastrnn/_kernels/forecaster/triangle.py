@@ -60,7 +60,7 @@ class Triangle(Part):
             tile += length
         variance = dot(gain, h)
         if not variance >= 0:
-            self._restart()
+            self.restart()  # rounding has cost P its positivity
             return
         shrink = 1.0 / (1.0 + precision * variance)
         add_scaled(theta, pull * shrink, gain)
@@ -105,8 +105,8 @@ class Triangle(Part):
                 self.tiles[tile, i, i] += min(growth, self.prior - variance)
 
     @kernel
-    def _restart(self) -> None:
-        """Rounding has cost P its positivity: go back to the prior."""
+    def restart(self) -> None:
+        """Go back to the prior."""
         clear(self.waiting)
         for tile in range(len(self.tiles)):
             for i in range(SIDE):

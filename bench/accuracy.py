@@ -1,0 +1,108 @@
+"""Forecaster's errors on CSV files, beside those of padasip, river and reservoirpy.
+
+The last column of a file is the target, and the others are inputs. Forecaster takes the raw rows,
+with its defaults. The peers take standardised rows, and each has its best setting in hindsight.
+"""
+
+import argparse
+import csv
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import fastrnn as fr
+
+from . import ahead, report
+from .streams import Stream, geometric_mean, nmse, read, standardised
+
+LONG = 8_000  # rows, for a stream's coverage to mean something
+
+
+def without_network(n_inputs: int) -> fr.Forecaster:
+    header, _ = fr.Forecaster(n_inputs)._snapshot()
+    return fr.Forecaster._from_header(
+        header | {"recipe": header["recipe"] | {"has_network": False}}
+    )
+
+
+def our_errors(stream: Stream) -> dict[str, float]:
+    X, y = stream
+    models = {
+        "Forecaster": fr.Forecaster(X.shape[1]),
+        "no network": without_network(X.shape[1]),
+        "small": fr.Forecaster(X.shape[1], size="small"),
+        **{name: fr.Forecaster(X.shape[1], learner=name) for name in ("wogd", "ragd")},
+    }
+    errors = {name: nmse(model.run(X, y), y) for name, model in models.items()}
+    return errors | {"last value": nmse(np.r_[0.0, y[:-1]], y)}
+
+
+def peer_errors(stream: Stream) -> dict[str, float]:
+    from .peers.online import one_step_peers
+
+    X, y = standardised(stream)
+    with np.errstate(all="ignore"):
+        peers = one_step_peers().items()
+        return {library: min(nmse(peer.run(X, y), y) for peer in tries) for library, tries in peers}
+
+
+def one_step_tables(streams: dict[str, Stream], options: argparse.Namespace) -> dict[str, Any]:
+    known = options.known.read_text().splitlines() if options.known else []
+    earlier = {row["stream"]: {"known": float(row["best_nmse"])} for row in csv.DictReader(known)}
+    errors, ratios = [], {}
+    for name, stream in streams.items():
+        ours = our_errors(stream)
+        theirs = (peer_errors(stream) if options.peers else {}) | earlier.get(name, {})
+        errors.append({"stream": name, **ours, **theirs})
+        if theirs:
+            ratios[name] = {model: error / min(theirs.values()) for model, error in ours.items()}
+    if ratios:
+        rows = list(ratios.values())
+        ratios["geometric mean"] = {m: geometric_mean(row[m] for row in rows) for m in rows[0]}
+    return {
+        "NMSE, one step ahead": errors,
+        "NMSE over the best peer's": [{"stream": name, **row} for name, row in ratios.items()],
+    }
+
+
+def classification(path: Path) -> dict[str, Any]:
+    X, y = read(path, n_rows=None)
+    probabilities = fr.Forecaster(X.shape[1], loss="cross_entropy").run(X, y)
+    return {
+        "stream": path.stem,
+        "Forecaster, %": 100 * np.mean((probabilities > 0.5) == y),
+        "last label, %": 100 * np.mean(y[1:] == y[:-1]),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("csv", nargs="*", type=Path)
+    add("--known", type=Path, help="a CSV of more peers' results: stream, best_nmse")
+    add("--seasonal", nargs=2, action="append", default=[], metavar=("CSV", "PERIOD"))
+    add("--classify", nargs="+", type=Path, default=[], metavar="CSV", help="with 0-or-1 targets")
+    add("--peers", action=argparse.BooleanOptionalAction, default=True)
+    options = parser.parse_args()
+
+    streams = {path.stem: read(path) for path in options.csv}
+    long = {name: stream for name, stream in streams.items() if len(stream[1]) >= LONG}
+    tables = one_step_tables(streams, options) | {
+        "90% intervals, 1 to 24 steps ahead": [
+            {"stream": name, **ahead.intervals(stream)} for name, stream in long.items()
+        ],
+        "NMSE 24 steps ahead, of the target alone": [
+            {"stream": Path(path).stem}
+            | ahead.last_step_errors(read(Path(path))[1], int(period), options.peers)
+            for path, period in options.seasonal
+        ],
+        "Accuracy, over all rows": [classification(path) for path in options.classify],
+    }
+    tables = {title: rows for title, rows in tables.items() if rows}
+    report.print_tables(tables)
+    report.save("accuracy", tables)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""The accuracy protocol: which rows of a file count, and how predictions of them are scored."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+N_ROWS = 10_000
+Stream = tuple[np.ndarray, np.ndarray]  # X, and a 1-D y
+
+
+def read(path: Path, n_rows: int | None = N_ROWS) -> Stream:
+    """The first rows of a CSV of numbers with a header. The last column is the target."""
+    table = np.loadtxt(path, delimiter=",", skiprows=1, ndmin=2, max_rows=n_rows)
+    return table[:, :-1], table[:, -1]
+
+
+def warm_up(y: np.ndarray) -> int:
+    """The rows that are not scored."""
+    return len(y) // 10
+
+
+def nmse(predictions: np.ndarray, y: np.ndarray) -> float:
+    """The mean squared error over the target's variance; infinite for a model that diverged."""
+    scored = slice(warm_up(y), None)
+    error = np.mean((np.ravel(predictions) - y)[scored] ** 2) / y[scored].var()
+    return float(error) if np.isfinite(error) else np.inf
+
+
+def standardised(stream: Stream) -> Stream:
+    """Z-scored by the rows that are not scored, with the previous target as the last input."""
+    table = np.column_stack(stream)
+    start = table[: warm_up(table)]
+    spread = np.where(np.ptp(start, axis=0) > 0, start.std(axis=0), 1.0)
+    table = (table - start.mean(axis=0)) / spread
+    y = table[:, -1]
+    return np.column_stack([table[:, :-1], np.r_[0.0, y[:-1]]]), y
+
+
+def geometric_mean(values: Iterable[float]) -> float:
+    return float(np.exp(np.mean(np.log(list(values)))))

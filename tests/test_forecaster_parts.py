@@ -1,0 +1,150 @@
+"""The forecaster's numerical parts, each against a naive oracle."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from fastrnn._kernels.forecaster.ladder import Ladder, LadderRecipe
+from fastrnn._kernels.forecaster.mixer import Ranking
+from fastrnn._kernels.forecaster.season import Season
+from fastrnn._kernels.forecaster.triangle import Triangle
+from fastrnn._kernels.linalg import assign, dot
+from fastrnn._kernels.machine import (
+    Memory,
+    Part,
+    compile_entry,
+    constant,
+    inline,
+    matrix_at,
+    scratch,
+    state,
+    type_of,
+)
+from tests.oracles import forecaster as oracles
+
+
+class Driver(Part):
+    """Hands its `step` the rows of a matrix in `row`, with their targets, and a row to fill."""
+
+    @inline
+    def main(self, x, y, out, n_rows, width):
+        rows, targets = matrix_at(x, n_rows, len(self.row)), matrix_at(y, n_rows, 1)
+        for t in range(n_rows):
+            assign(self.row, rows[t])
+            self.step(t, targets[t, 0], matrix_at(out, n_rows, width)[t])
+        return 0
+
+    def run(self, rows, targets, width):
+        self._memory, out = Memory(self), np.zeros((len(rows), width))
+        arrays = [np.ascontiguousarray(array) for array in (rows, targets, out)]
+        addresses = (*self._memory.addresses, *(array.ctypes.data for array in arrays))
+        compile_entry(type_of(self)).call(*addresses, len(rows), width)
+        return out
+
+
+class LadderDriver(Driver):
+    def __init__(self, rungs, sizes, forgetting=1.0):
+        self.ladder = Ladder(rungs, LadderRecipe(rungs[-1], forgetting, prior=0.5))
+        self.row, self.sizes, self.errors = scratch(rungs[-1]), constant(sizes), scratch(len(rungs))
+
+    @inline
+    def step(self, t, target, out):
+        ladder = self.ladder
+        ladder.predict(self.row, out)
+        for r in range(len(out)):
+            self.errors[r] = target - out[r]
+        ladder.learn(self.row, self.sizes, self.errors, 1.0 + t % 3, ladder.forgetting)
+
+
+class TriangleDriver(Driver):
+    def __init__(self, n, block):
+        self.covariance = Triangle(n, block, 0.5)
+        self.row = scratch(self.covariance.gain.shape, np.float32)
+        self.weights = state(self.covariance.gain.shape, np.float32)
+
+    @inline
+    def step(self, t, target, out):
+        error = target - dot(self.row, self.weights)
+        self.covariance.observe(self.weights, self.row, 2.0, 2.0 * error)
+        self.covariance.diffuse(1e-3)
+        assign(out, self.weights[: len(out)])
+
+
+class RankingDriver(Driver):
+    def __init__(self, n):
+        self.ranking, self.row = Ranking(n, 0.9, 3), scratch(n)
+
+    @inline
+    def step(self, t, target, out):
+        out[0] = self.ranking.blend(self.row)
+        self.ranking.learn(self.row, target, 1.0, t + 1.0)
+
+
+class SeasonDriver(Driver):
+    def __init__(self, longest):
+        self.season, self.row = Season(longest), scratch(longest + 8)
+
+    @inline
+    def step(self, t, target, out):
+        self.season.learn(self.row, 1e9)
+        out[0] = self.season.echo(self.row, 0)
+
+
+def regression(n_rows, n):
+    rng = np.random.default_rng(n)
+    features = rng.normal(size=(n_rows, n)) + rng.normal(size=(n_rows, 1))
+    return features, features @ rng.normal(size=n) + rng.normal(size=n_rows)
+
+
+@pytest.mark.parametrize("rungs", [[1], [2, 3, 8, 9], [7, 17, 40], [100, 256]])
+def test_each_rung_is_the_ridge_regression_on_its_features(rungs):
+    features, targets = regression(300, rungs[-1])
+    sizes, variances = np.linspace(0.5, 2, rungs[-1]), 1.0 + np.arange(299) % 3
+    predictions = LadderDriver(rungs, sizes).run(features, targets, len(rungs))
+    for n, found in zip(rungs, predictions[-1], strict=True):
+        weights = oracles.ridge(features[:-1, :n], targets[:-1], variances, 0.5 * sizes[:n] ** 2)
+        assert found == pytest.approx(features[-1, :n] @ weights, rel=1e-9)
+
+
+def test_a_ladder_of_several_blocks_still_converges():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(4000, 300))
+    targets = features @ rng.normal(size=300)
+    predictions = LadderDriver([300], np.ones(300)).run(features, targets, 1)[:, 0]
+    assert np.mean((predictions - targets)[-500:] ** 2) < 0.01 * targets.var()
+
+
+def test_a_ladder_does_not_wind_up_on_a_constant_row():
+    driver = LadderDriver([5], np.ones(5), forgetting=0.9)
+    predictions = driver.run(np.ones((20_000, 5)), np.ones(20_000), 1)
+    assert predictions[-1] == pytest.approx(1)
+    assert driver._memory[driver.ladder.information].min() >= 0.5
+    assert np.abs(driver._memory[driver.ladder.factor]).max() < 10
+
+
+@pytest.mark.parametrize(
+    ("n", "block", "kept"), [(5, 64, 16), (48, 64, 48), (70, 40, 48), (96, 32, 32)]
+)
+def test_the_triangle_is_a_kalman_filter(n, block, kept):
+    jacobians, targets = regression(200, n)
+    padded = np.pad(jacobians, [(0, 0), (0, -n % 16)])
+    found = TriangleDriver(n, block).run(padded, targets, n)
+    assert_allclose(found, oracles.kalman(jacobians, targets, 2.0, 0.5, 1e-3, kept), atol=2e-3)
+
+
+@pytest.mark.parametrize("n", [1, 3, 8, 19])
+def test_experts_are_weighted_by_a_power_of_their_losses(n):
+    guesses, targets = regression(60, n)
+    found = RankingDriver(n).run(guesses, targets, 1)[-1, 0]
+    assert found == pytest.approx(oracles.ranked_blend(guesses, targets, 0.9, 8), rel=1e-9)
+
+
+@pytest.mark.parametrize("period", [3, 7, 52, 190])
+def test_the_season_is_found(period):
+    cycle = np.random.default_rng(period).normal(size=period)
+    series = np.resize(cycle, 1500)
+    histories = np.lib.stride_tricks.sliding_window_view(series[:-1], 208)[:, ::-1]
+    driver = SeasonDriver(200)
+    echoes = driver.run(histories, series[208:], 1)[:, 0]
+    assert driver._memory[driver.season.lags][0] % period == 0
+    assert_allclose(echoes[-50:], series[-50:], atol=0.01)
