@@ -25,8 +25,8 @@ from .machine import (
     zeros,
 )
 
-# The multiply-adds of whole vectors that the core can do while a row's tanh is under way.
-_IDLE_SLOTS = 48
+# The weights that a core can multiply and add while a row's tanh is under way.
+_IDLE_BYTES = 3072
 
 
 def choose_panels(n_units: int, n_gates: int, dtype: Any) -> "Panels":
@@ -63,7 +63,8 @@ class Panels(Part):
         self.registers: Any = Static(registers)
         self.n_gates: Any = Static(n_gates)
         # With several panels, one's products already fill the wait for another's tanh.
-        self.n_free_terms = _IDLE_SLOTS // (n_gates * registers) if count == 1 else 0
+        term_bytes = n_gates * registers * vector_bytes()
+        self.n_free_terms = _IDLE_BYTES // term_bytes if count == 1 else 0
 
     @inline
     def at(self, row: Tensor, panel: int) -> Lanes:

@@ -97,7 +97,8 @@ class SpectralBall(Part):
     @inline
     def _clip_top(self, tall: Tensor, rest: float) -> bool:
         space, eigen = self.space, self.space.eigen
-        value = refine_top(space.gram, self.top_vector, rest, 8 * eigen.epsilon, space.work)
+        likely, tolerance = (self.second / self.radius) ** 2, 8 * eigen.epsilon
+        value = refine_top(space.gram, self.top_vector, rest, likely, tolerance, space.work)
         if value > 1:
             eigen.values[0] = value
             copy(eigen.rows[0], self.top_vector)

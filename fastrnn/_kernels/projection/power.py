@@ -10,12 +10,15 @@ MAX_PRODUCTS = 40
 
 
 @kernel
-def refine_top(gram: Tensor, v: Tensor, rest: float, tolerance: float, work: Tensor) -> float:
+def refine_top(
+    gram: Tensor, v: Tensor, rest: float, likely_rest: float, tolerance: float, work: Tensor
+) -> float:
     """Refine `v` by Chebyshev-accelerated power iteration, and return its eigenvalue.
 
     All eigenvalues but one must be at most `rest`. With that gap, the residual bounds the error
     of the vector and of the value (Kato and Temple), and so the error of clipping the value to 1.
-    Returns -1 if that cannot be brought under `tolerance` quickly.
+    Returns -1 if that cannot be brought under `tolerance` quickly. `likely_rest` is a guess at a
+    tighter bound, and affects only the speed.
     """
     product, older = work[0], work[1]
     products = 0.0
@@ -33,7 +36,7 @@ def refine_top(gram: Tensor, v: Tensor, rest: float, tolerance: float, work: Ten
             return value
 
         # The Chebyshev polynomials of [0, edge] grow fastest outside it.
-        edge = max(rest, 0.01 * value)
+        edge = max(rest if products else likely_rest, 0.01 * value)
         outside = 2.0 * value / edge - 1.0
         growth = math.log(outside + math.sqrt(outside * outside - 1.0))
         needed = 1.0 + math.log(2.0 * error / tolerance) / growth
