@@ -1,0 +1,111 @@
+"""Saved files: whole or refused, and open for good."""
+
+import json
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fastrnn as fr
+from fastrnn import _checkpoint
+from tests.registry import CASES, every_model, snapshot
+from tests.saved import make_fixtures
+
+WOGD = CASES["wogd-elman"]
+FIXTURES = sorted(Path(make_fixtures.__file__).parent.glob("v*/*.npz"))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    model = WOGD.make()
+    model.run(*WOGD.rows(30))
+    model.save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_released_file_opens_and_resumes(path):
+    then = json.loads(path.with_suffix(".json").read_text())
+    model = fr.load(path)
+    tolerance = 1e-4 if getattr(model, "dtype", "") == "float32" else 1e-9
+    assert_allclose(model.run(**then["rows"]), then["predictions"], rtol=0, atol=tolerance)
+
+
+def test_every_type_has_a_file_in_the_current_format():
+    types = (getattr(fr, name) for name in fr.__all__)
+    saveable = {each for each in types if isinstance(each, type) and hasattr(each, "save")}
+    current = [path for path in FIXTURES if path.parent.name == f"v{_checkpoint.FORMAT_VERSION}"]
+    assert {type(fr.load(path)) for path in current} == saveable
+
+
+@every_model
+def test_a_file_is_plain_arrays_and_json(case, tmp_path):
+    model = case.make()
+    model.save(tmp_path / "model")
+    with np.load(tmp_path / "model", allow_pickle=False) as archive:
+        header = json.loads(archive["header"].tobytes())
+        assert {archive[name].dtype.kind for name in archive} <= set("fiu")
+    assert (header["format"], header["type"]) == (1, type(model).__name__)
+    assert header["settings"]["seed"] == 0
+
+
+def test_weights_are_saved_without_padding(saved):
+    with np.load(saved) as archive:
+        np.testing.assert_array_equal(archive["model.engine.U"][0], fr.load(saved).weights["U"])
+
+
+def test_a_failed_save_leaves_the_old_file_and_no_litter(saved, monkeypatch):
+    before = saved.read_bytes()
+
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match=r"No space left.*model'"):
+        WOGD.make(seed=1).save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_missing_file_or_folder_is_named(tmp_path):
+    for action in (fr.load, WOGD.make().save):
+        with pytest.raises(FileNotFoundError, match=r"nowhere.model'"):
+            action(tmp_path / "nowhere" / "model")
+
+
+def test_any_damage_is_refused_or_harmless(saved):
+    whole, expected = saved.read_bytes(), snapshot(fr.load(saved))
+    rng, n_refused = np.random.default_rng(0), 0
+    for content in [b"", b"x,y\n1,2\n", pickle.dumps(fr.load(saved)), whole[:-1], whole[:500]]:
+        saved.write_bytes(content)
+        with pytest.raises(ValueError, match="model is damaged, or was not saved by fastrnn"):
+            fr.load(saved)
+    for position in rng.integers(len(whole), size=150):
+        altered = bytearray(whole)
+        altered[position] ^= 1 << rng.integers(8)
+        saved.write_bytes(altered)
+        try:
+            assert snapshot(fr.load(saved)) == expected
+        except ValueError:
+            n_refused += 1
+    assert n_refused > 50
+
+
+@pytest.mark.parametrize(
+    ("header", "arrays", "message"),
+    [
+        ({"format": 2}, {}, "format version 2, newer .* upgrade fastrnn"),
+        ({"type": "load"}, {}, "is damaged"),
+        ({"settings": {"window": -1}}, {}, "is damaged"),
+        ({}, {"model.engine.slot": np.int64(8)}, "slot is out of range"),
+        ({}, {"model.engine.C": np.zeros((1, 8))}, r"C is float64\(1, 8\), not float64\(1, 7\)"),
+    ],
+)
+def test_contents_that_do_not_fit_are_refused(saved, header, arrays, message):
+    old_header, old_arrays = _checkpoint.read(saved)
+    _checkpoint.write(saved, old_header | header, old_arrays | arrays)
+    with pytest.raises(ValueError, match=message):
+        fr.load(saved)
