@@ -71,6 +71,8 @@ def decode(setting: Any) -> Any:
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` only once it is whole and on disk."""
     target = Path(path).resolve()
+    if target.exists() and not target.is_file() and not target.is_dir():
+        raise ValueError(f"{path} is a device or a pipe, and a file would take its place")
     temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
     try:
         with temporary.open("xb") as file:

@@ -27,7 +27,10 @@ def number(name: str, value: Any, interval: str) -> float:
     """`interval` is written as in mathematics, such as "[0, 1)" or "(0, inf]"."""
     low, high = map(float, interval[1:-1].split(","))
     if isinstance(value, numbers.Real) and not _is_bool(value):
-        x = float(value)
+        try:
+            x = float(value)
+        except OverflowError:
+            x = math.nan
         above = x >= low if interval[0] == "[" else x > low
         if above and (x <= high if interval[-1] == "]" else x < high):
             return x
@@ -49,6 +52,6 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
 def precision(value: Any) -> str:
     try:
         name = np.dtype(value).name
-    except TypeError:
+    except (TypeError, ValueError, SyntaxError):
         name = value
     return choice("dtype", name, ("float64", "float32"))

@@ -23,6 +23,7 @@ T = TypeVar("T")
 # Python sees Ctrl-C only between compiled calls, so each is kept to a few milliseconds.
 _MULTIPLY_ADDS_PER_CALL = 20_000_000
 _ROW_OVERHEAD = 2_000
+_VALUES_CHECKED_PER_CALL = 1_000_000
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -194,12 +195,17 @@ class Model(Saveable):
         """The rows, if the model accepts them and there are as many as each of `lengths` says."""
         batch = Batch(X, y, lengths, self._n_inputs, self._n_outputs)
         columns = match_columns(known, X, y, one_row=False)
-        addresses = row_address(batch.inputs), row_address(batch.targets)
-        result = self._call(*self._memory.addresses, *addresses, 0, batch.n_rows, CHECK)
-        if result < 0:
-            row = -1 - result
-            target = None if batch.targets is None else batch.targets[row]
-            self._refuse("X", batch.inputs[row], target, row, columns)
+        n_to_check = batch.n_rows if self._n_inputs or batch.targets is not None else 0
+        size = max(1, _VALUES_CHECKED_PER_CALL // (self._n_inputs + self._n_outputs))
+        for start in range(0, n_to_check, size):
+            rows = row_address(batch.inputs, start), row_address(batch.targets, start), 0
+            result = self._call(
+                *self._memory.addresses, *rows, min(size, n_to_check - start), CHECK
+            )
+            if result < 0:
+                row = start - 1 - result
+                target = None if batch.targets is None else batch.targets[row]
+                self._refuse("X", batch.inputs[row], target, row, columns)
         return batch, columns
 
     def _run(self, batch: Batch, out: Matrix, mode: int, progress: bool) -> None:

@@ -1,5 +1,6 @@
 """From whatever holds a user's rows to clean float64 matrices, and back."""
 
+import itertools
 import struct
 import sys
 from typing import Any
@@ -11,6 +12,13 @@ Matrix = NDArray[np.float64]
 Columns = dict[str, list[str]]  # the recorded names, under "inputs" and "targets"
 
 _PLAIN_NUMBERS = frozenset([float, int, bool, np.float64, np.float32, np.int64])
+_NOT_REAL = (
+    str,
+    bytes,
+    np.complexfloating,
+    np.datetime64,
+    np.timedelta64,
+)  # but float() takes them
 
 
 def is_pandas(data: Any) -> bool:
@@ -21,7 +29,9 @@ def is_pandas(data: Any) -> bool:
 def as_floats(name: str, data: Any) -> Matrix:
     """`data` as a C-ordered float64 array, with NaN for None, pandas' NA and masked entries."""
     if is_pandas(data):
-        data = data.to_numpy()
+        # Left to itself, pandas makes an object of every cell where columns differ in type.
+        is_numeric = data.ndim == 2 and all(dtype.kind in "biuf" for dtype in data.dtypes)
+        data = data.to_numpy(np.float64, na_value=np.nan) if is_numeric else data.to_numpy()
     try:
         array = np.asarray(data)
     except ValueError:
@@ -40,7 +50,7 @@ def _from_objects(name: str, objects: NDArray[Any]) -> Matrix:
     floats = np.empty(objects.shape)
     for index, cell in np.ndenumerate(objects):
         try:
-            if isinstance(cell, str | bytes):
+            if isinstance(cell, _NOT_REAL):
                 raise TypeError
             floats[index] = np.nan if cell is None or cell is missing else float(cell)
         except (TypeError, ValueError, OverflowError):
@@ -105,12 +115,23 @@ def match_columns(known: Columns, x: Any, y: Any, *, one_row: bool) -> Columns:
         if not is_pandas(data):
             continue
         labels = data.columns if data.ndim == 2 else data.index if one_row else [data.name]
-        # Default integer labels are positions, not names.
-        if any(isinstance(label, str) for label in labels):
+        # A frame's default labels are positions, and so are the integers along a series.
+        is_labelled = data.ndim == 2 and list(labels) != list(range(len(labels)))
+        if is_labelled or any(isinstance(label, str | tuple) for label in labels):
             names = [str(label) for label in labels]
             if matched.setdefault(role, names) != names:
                 raise ValueError(f"{argument} has columns {names}, but the model has {known[role]}")
     return matched
+
+
+def check_indexes(**arguments: Any) -> None:
+    """Rows are paired by position, so those that come from pandas must be in the same order."""
+    indexed = [(name, data.index) for name, data in arguments.items() if is_pandas(data)]
+    for (one, index), (other, its_index) in itertools.pairwise(indexed):
+        if not index.equals(its_index):
+            raise ValueError(
+                f"{one} and {other} have different indexes, so their rows may not correspond"
+            )
 
 
 class Batch:
@@ -135,8 +156,7 @@ class Batch:
         if len(set(lengths.values())) > 1:
             counts = " and ".join(f"{count} for {name}" for name, count in lengths.items())
             raise ValueError(f"the numbers of rows differ: {counts}")
-        if is_pandas(X) and is_pandas(y) and not X.index.equals(y.index):
-            raise ValueError("X and y have different indexes, so their rows may not correspond")
+        check_indexes(X=X, y=y)
         self.n_rows = max(lengths.values())
         if X is None:
             self.inputs = np.empty((self.n_rows, 0))

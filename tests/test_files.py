@@ -109,3 +109,10 @@ def test_contents_that_do_not_fit_are_refused(saved, header, arrays, message):
     _checkpoint.write(saved, old_header | header, old_arrays | arrays)
     with pytest.raises(ValueError, match=message):
         fr.load(saved)
+
+
+def test_a_save_does_not_take_the_place_of_a_pipe(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ValueError, match="a device or a pipe"):
+        WOGD.make().save(tmp_path / "pipe")
+    assert (tmp_path / "pipe").is_fifo()
