@@ -288,7 +288,7 @@ def test_a_mark_that_custom_or_other_cells_explain(content, values, warning):
 TIME_FORMS = [
     *("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S+01", "%Y-%m-%dT%H:%M:%S.000000001-05:00"),
     *("%d/%m/%Y %H:%M", "%m/%d/%y %I:%M %p", "%d.%m.%Y %H:%M:%S.250", "%Y/%m/%d %H.%M.%S"),
-    *("%d %b %Y %H:%M", '"%B %d, %Y %H:%M"'),
+    *("%d %b %Y %H:%M", '"%B %d, %Y %H:%M"', '"%d/%m/%Y, %H:%M:%S"'),
 ]
 
 
@@ -373,3 +373,37 @@ def test_real_files_as_published(shared, name, options, reading, inputs):
     X, y = (part.replace(-200, np.nan) for part in (frame.iloc[:, inputs], frame.iloc[:, -1]))
     expected = fr.Forecaster(X.shape[1]).run(X.to_numpy(), y.to_numpy(), intervals=True)
     command("run", path, *options.split()).assert_predicts(expected)
+
+
+@pytest.mark.parametrize(
+    "content", ["y\n#DIV/0!\n3.5\n4.5\n", "site,y\na,ERR\nb,3.5\na,4.5\nb,1.5\n"]
+)
+def test_a_bad_first_value_beside_no_other_number_is_not_taken_for_a_name(content):
+    run(content).assert_refused("line 2, column 'y'", "not a number")
+
+
+def test_numbers_as_names_beside_no_name_or_above_text():
+    frame = pd.DataFrame({101: TEMP, 102: LOAD}, HOURS)
+    run(frame.to_csv(), "--input", "101").assert_predicts(predicted())
+    result = run(table([row[1:] for row in ROWS], ["site", "101", "102"]), "--id", "site")
+    assert_array_equal(result.numbers("102"), LOAD)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "words"),
+    [
+        (table(ROWS[::-1]), [], "newest rows come first"),
+        ("t y\n1 250\n2 350\n", [], "--separator ' '"),
+        ("t,y\n20240131,1\n20240201,2\n", ["--time", "t"], "--time-format %Y%m%d"),
+    ],
+    ids=range(3),
+)
+def test_a_table_that_may_mean_something_else_draws_a_warning(content, options, words):
+    result = run(content, *options)
+    assert result.code == 0
+    assert words in result.err
+
+
+def test_a_short_year_among_long_ones_is_not_read_as_the_first_century():
+    result = run("t,y\n27/02/2023 10:00,1\n28/02/23 10:00,2\n", "--time", "t")
+    result.assert_refused("line 3", "'%d/%m/%Y %H:%M'")

@@ -159,6 +159,7 @@ def test_the_keys_of_format_1_stay():
         "clocks": {"": [latest, latest, 1, 3600, 3600, False]},
         "is_dated": True,
         "time_format": "%Y-%m-%d %H:%M:%S",
+        "missing": [],
     }
     _checkpoint.write("state", header, arrays)
     run(table(), *STATE).assert_refused("damaged", "output")
@@ -215,3 +216,37 @@ def test_a_long_file_that_fails_keeps_its_last_save_and_the_output_up_to_there(m
     assert Path("out.csv").read_text() == run(table(ROWS[:n_saved])).out
     run(table(), "--output", "out.csv", *TIMED)
     assert Path("out.csv").read_text() == run(table()).out
+
+
+def test_the_spellings_of_a_missing_value_are_remembered():
+    rows = edited(40, "load", "-200")
+    runs = run(table(rows[:30]), "--missing", "-200", *STATE), run(table(rows[30:]), *STATE)
+    assert lines(*runs) == lines(run(table(rows), "--missing", "-200"))
+
+
+def test_a_format_that_makes_dates_of_numbers_is_remembered():
+    run("t,y\n20240128,1\n20240129,2\n", "--time", "t", "--time-format", "%Y%m%d", *STATE)
+    result = run("t,y\n20240130,1\n20240131,2\n", "--forecast", 1, *STATE)
+    assert result.cells("t") == ["20240130", "20240131", "20240201"]
+
+
+@pytest.mark.parametrize(
+    "stamps",
+    [
+        [f"{hour % 24:02}:00" for hour in range(21, 29)],
+        [f"{2042 if day == 3 else 2024}-01-0{day}" for day in range(1, 9)],
+    ],
+)
+def test_new_rows_are_learned_after_midnight_or_a_stamp_far_ahead(stamps):
+    rows = [[stamp, y] for stamp, y in zip(stamps, LOAD, strict=False)]
+    run(table(rows[:5], ["time", "load"]), *TIMED)
+    result = run(table(rows[5:7], ["time", "load"]), "--forecast", 1, *STATE)
+    assert result.cells("time") == stamps[5:]
+    assert "count as new" in result.err
+    assert run(table(rows, ["time", "load"]), *STATE).cells("time") == stamps[7:]
+
+
+def test_skipping_by_the_time_of_day_alone_draws_a_warning():
+    day = "time,y\n00:00,1\n12:00,2\n"
+    assert "Warning" not in run(day, *TIMED).err
+    assert "no full date" in run(day, *TIMED).err

@@ -60,15 +60,16 @@ class Clock:
         if not self.step or self.was_shared or not self.interval:
             return None
         steps = np.arange(1, n_steps + 1)
+        start = self.last if self.interval == self.step else self.latest  # `latest` may be a slip
         if is_dated and self.step >= 28 * _DAY:
             for shift in 0, _DAY:  # a day later, the ends of months are all the same day
-                ends = np.array([self.latest - self.step, self.latest]) + shift
+                ends = np.array([start - self.step, start]) + shift
                 months = ends.astype("datetime64[s]").astype("datetime64[M]")
                 offsets = ends - _seconds(months)
                 if offsets[0] == offsets[1] < 28 * _DAY:
                     starts = _seconds(months[1] + steps * np.diff(months))
                     return starts + float(offsets[1] - shift)
-        return self.latest + steps * self.step
+        return start + steps * self.step
 
 
 def _seconds(months: NDArray[np.datetime64]) -> Matrix:
@@ -135,6 +136,14 @@ class Timekeeper:
     def _was_learned(self, name: str, time: float) -> bool:
         clock, replay = self._clocks[name], self._replays[name]
         if time < clock.latest and not replay.is_at_latest:
+            # After midnight, or a stamp far ahead by mistake, new rows are not the greatest.
+            if not replay.has_begun and _are_alike(time - clock.last, clock.step):
+                self._warn_once(
+                    "the input follows on from the last row learned, so its rows count as new, "
+                    "though an earlier row had a later time stamp"
+                )
+                del self._replays[name]
+                return False
             replay.has_begun = True
             return True
         # Where rows share stamps, input that starts with the latest one carries on from there.
@@ -143,14 +152,18 @@ class Timekeeper:
             replay.n_left -= 1
             replay.is_at_latest = True
             return True
-        if time == clock.latest and not is_replay and not self._has_carried_on:
-            self._has_carried_on = True
-            warn(
+        if time == clock.latest and not is_replay:
+            self._warn_once(
                 "the input starts at the last time stamp learned, which rows share, so its rows "
                 "count as new. To have them skipped, start the input at an earlier stamp"
             )
         del self._replays[name]
         return False
+
+    def _warn_once(self, text: str) -> None:
+        if not self._has_carried_on:
+            self._has_carried_on = True
+            warn(text)
 
     def summarise(self) -> None:
         if self._faults:

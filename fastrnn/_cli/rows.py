@@ -1,6 +1,7 @@
 """Blocks of text as the rows that a model takes."""
 
 import dataclasses
+import re
 import unicodedata
 from collections.abc import Iterator
 from typing import Any
@@ -15,12 +16,14 @@ from .columns import Roles
 from .messages import BadRow, place, quoted, warn
 from .options import Options
 from .reading.cells import Block, Column, Lines, first
-from .reading.dates import Dates
+from .reading.dates import Dates, fits
 from .reading.layout import Kind, Layout, folded
 from .reading.numbers import Missing, Numbers, swap_marks
 from .reading.table import Table
 
 _TOTALS = ("total", "totals", "total:", "grand total", "subtotal", "sum", "average", "mean")
+_MONTH, _DAY = r"(19|20)\d\d(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_DATES_IN_DIGITS = {"%Y%m": _MONTH, "%Y%m%d": _MONTH + _DAY}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,8 +67,17 @@ class RowReader:
             for name in (*roles.inputs, *roles.targets, *roles.time)
         }
         kinds = [layout.kinds[self._positions[name]] for name in roles.time]
-        has_dates = roles.time and (options.time_format or kinds != [Kind.NUMBER])
+        stamps = layout.sample[self._positions[roles.time[0]]] if roles.time else ()
+        has_dates = roles.time and (
+            options.time_format or kinds != [Kind.NUMBER] or fits(stamps[0], time_format)
+        )
         self.dates = Dates(options.time_format, time_format) if has_dates else None
+        for pattern, form in _DATES_IN_DIGITS.items() if stamps and not has_dates else ():
+            if all(re.fullmatch(form, stamp) for stamp in stamps):
+                warn(
+                    f"time stamps such as {quoted(stamps[0])} are read as plain numbers. "
+                    f"If they are dates, give --time-format {pattern}"
+                )
 
     def read(self, text: str) -> Iterator[Rows]:
         """The rows that `text` completes. Those before a bad one come out before it is raised."""

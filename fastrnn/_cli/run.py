@@ -1,7 +1,9 @@
 """`fastrnn run`: read, predict, write, and keep the state in step with the output."""
 
 import contextlib
+import dataclasses
 import math
+import re
 import sys
 import threading
 import time
@@ -16,7 +18,7 @@ from .columns import Roles
 from .destination import Destination, check_files
 from .exits import Stop, explained
 from .forecast import forecasts, format_forecast
-from .messages import counted, say
+from .messages import counted, say, warn
 from .options import Options
 from .pictures import check_picture
 from .precompile import compile_model
@@ -39,6 +41,9 @@ def run(options: Options) -> None:
         if options.plot:
             check_picture(options.plot)
         state = State.resume(options)
+        if state:
+            state.missing = list(dict.fromkeys([*state.missing, *options.missing]))
+            options = dataclasses.replace(options, missing=tuple(state.missing))
         found = survey(source, options, state.roles if state else None)
         if found:
             roles = found.roles
@@ -152,6 +157,11 @@ class _Job:
         self._destination.commit()
         if self._timekeeper.n_skipped:
             say(f"Skipped {counted(self._timekeeper.n_skipped, 'row')} already learned")
+            if state.time_format and not re.search("%[YyGcx]", state.time_format):
+                warn(
+                    "the time stamps have no full date, so new rows may have passed for learned "
+                    "ones. Start a state with the date in --time too, or without --time"
+                )
         self._timekeeper.summarise()
         summarise(state, roles, self._n_rows)
         if self._chart and self._options.plot:

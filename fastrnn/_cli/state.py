@@ -28,6 +28,7 @@ class State:
     is_dated: bool = False
     time_format: str | None = None
     output: Bookmark | None = None
+    missing: list[str] = dataclasses.field(default_factory=list)
 
     @classmethod
     def new(cls, roles: Roles, options: Options) -> "State":
@@ -38,7 +39,7 @@ class State:
             horizon=min(max(options.forecast, 1), _LONGEST_HORIZON),
             **_settings(options),
         )
-        return cls(Fleet(model) if roles.id else model, None)
+        return cls(Fleet(model) if roles.id else model, None, missing=list(options.missing))
 
     @classmethod
     def resume(cls, options: Options) -> "State | None":
@@ -68,6 +69,7 @@ class State:
             self.clocks = {name: Clock(*fields) for name, fields in saved["clocks"].items()}
             self.is_dated, self.time_format = saved["is_dated"], saved["time_format"]
             self.output = saved["output"] and Bookmark(**saved["output"])
+            self.missing = [text.strip() for text in saved["missing"]]
             return
         names, n_inputs = self.forecaster._columns, self.forecaster.n_inputs
         if "targets" in names and len(names.get("inputs", [])) == n_inputs:
@@ -106,6 +108,7 @@ class State:
             "clocks": {name: dataclasses.astuple(clock) for name, clock in self.clocks.items()},
             "is_dated": self.is_dated,
             "time_format": self.time_format,
+            "missing": self.missing,
             "output": self.output and dataclasses.asdict(self.output),
         }
         _checkpoint.write(path, header, arrays)

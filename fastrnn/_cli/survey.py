@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from click import ClickException
 
 from .columns import Roles, announce, choose_roles, match_roles, undecided
+from .doubts import voice_doubts
 from .messages import BadRow, listed, say
 from .options import Options
 from .reading.layout import Layout, UnclearSeparator, find_layout, folded
@@ -50,6 +51,7 @@ def _samples(source: Source) -> Iterator[tuple[str, bool]]:
 def survey(source: Source, options: Options, saved: Roles | None) -> Survey | None:
     """Say what was found, and return it. None means that there are no rows."""
     expected = [*options.targets, *options.inputs, *options.time, *(saved.table if saved else ())]
+    expected += [options.id] if options.id else []
     wanted, missing = set(map(folded, expected)), Missing(options.missing)
     has_waited = False
     for text, may_grow in _samples(source):
@@ -76,6 +78,7 @@ def survey(source: Source, options: Options, saved: Roles | None) -> Survey | No
                 continue
         say(f"Reading {source.name}: {layout}")
         announce(roles, layout, is_target_chosen=not saved and not options.targets)
+        voice_doubts(layout, roles, options)
         data = "".join(lines[layout.first_line - 1 :])
         return Survey(layout, roles, itertools.chain([data], source))
 

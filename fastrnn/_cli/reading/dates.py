@@ -15,6 +15,7 @@ from ..messages import quoted
 from .cells import Column
 
 _ISO = "%Y-%m-%d"
+_YEAR_1000 = datetime(1000, 1, 1, tzinfo=UTC).timestamp()
 # The patterns in each group are rivals: one date may fit both.
 _DATES = [
     (_ISO,),
@@ -26,7 +27,7 @@ _DATES = [
 _CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%H.%M.%S", "%I:%M:%S %p", "%I:%M %p", "%H"]
 _TIMES = [
     "",
-    *(f"{joint}{clock}" for joint in (" ", "T") for clock in _CLOCKS),
+    *(f"{joint}{clock}" for joint in (" ", "T", ", ") for clock in _CLOCKS),
     *(f"{joint}{clock}%z" for joint in (" ", "T") for clock in _CLOCKS[:3]),
     " %H:%M:%S %z",
     " %H:%M:%S UTC",
@@ -48,6 +49,10 @@ def _parse(cell: str, pattern: str) -> float:
         return math.nan
 
 
+def fits(cell: str, pattern: str | None) -> bool:
+    return pattern is not None and not math.isnan(_parse(cell, pattern))
+
+
 def _parse_all(cells: pa.Array, pattern: str) -> Matrix:
     """What Arrow can read, with NaN for the rest."""
     if pattern.startswith(_ISO):
@@ -58,7 +63,8 @@ def _parse_all(cells: pa.Array, pattern: str) -> Matrix:
     if "%f" in pattern:
         return np.full(len(cells), np.nan)
     stamps = pc.strptime(cells, pattern.strip(), "s", error_is_null=True)
-    return np.array(stamps.cast(pa.int64()).to_numpy(zero_copy_only=False), np.float64)
+    seconds = np.array(stamps.cast(pa.int64()).to_numpy(zero_copy_only=False), np.float64)
+    return np.where(seconds < _YEAR_1000, np.nan, seconds)  # Arrow's %Y also takes two digits
 
 
 def format_dates(seconds: Matrix, pattern: str) -> list[str]:
@@ -97,7 +103,7 @@ class Dates:
         n_rows = max(map(len, readings.values()))
         self._dates = [date for date in self._dates if len(readings[date]) == n_rows]
         if n_rows < len(column.cells):
-            raise column.fault(n_rows, self._misfit(column.text(n_rows), self._dates[0]))
+            raise column.fault(n_rows, self._misfit(column.text(n_rows), self.pattern))
         differences = np.flatnonzero(readings[self._dates[0]] != readings[self._dates[-1]])
         if len(differences):
             row, options = int(differences[0]), [date + self._times[0] for date in self._dates]
@@ -110,7 +116,7 @@ class Dates:
 
     def _start(self, column: Column) -> None:
         cell, known = column.text(0), self._remembered
-        if known and not self._given and not math.isnan(_parse(cell, known)):
+        if known and not self._given and fits(cell, known):
             date = max((d for d in itertools.chain(*_DATES) if known.startswith(d)), key=len)
             is_usual = known.removeprefix(date) in _TIMES
             self._dates, self._times = ([date], self._times) if is_usual else ([known], [""])
@@ -144,4 +150,4 @@ class Dates:
             return "the time stamp is empty"
         if pattern is None:
             return f"{quoted(cell)} is not a time stamp of a known form: give --time-format"
-        return f"{quoted(cell)} is not a time stamp of the form {pattern or self._times[0]!r}"
+        return f"{quoted(cell)} is not a time stamp of the form {pattern.strip()!r}"

@@ -26,6 +26,7 @@ _UNIT = re.compile(
     r"[\[(].*[])]|°.{0,2}|[%$€£]|[a-zµ]{1,3}/[a-z]{1,3}[23²³]?|[km]?(wh?|m|g|s)|[hkm]?pa|hz|bar|rpm",
     re.IGNORECASE,
 )
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|Err:\d+")
 
 
 class UnclearSeparator(ClickException):
@@ -155,16 +156,38 @@ def _is_numbering(cells: list[str]) -> bool:
     return cells == ["", *numbers[:-1]] or (cells == numbers and len(cells) > 2)
 
 
+def _has_numbers_as_names(rows: list[Record], wanted: set[str], missing: Missing) -> bool:
+    """Whether the first row is like `site,101,102` with `--id site`, or `,101,102` over dates."""
+    first = rows[0].cells
+    if any(_kind(cell, missing) is Kind.TEXT and folded(cell) in wanted for cell in first):
+        return True
+    is_over_dates = {_kind(row.cells[0], missing) for row in rows[1:]} == {Kind.DATE}
+    return is_over_dates and not first[0] and all(map(str.isdecimal, first[1:]))
+
+
 def _find_header(
-    above: list[Record], width: int, wanted: set[str], missing: Missing
+    above: list[Record], below: list[Record], width: int, wanted: set[str], missing: Missing
 ) -> Record | None:
-    """Of the titles, notes, names and units above the data, the row that names the columns."""
+    """Of the titles, notes, names and units above the data, the row that names the columns.
+
+    A first row of data with a bad cell is among them too, and shows by an id that comes again, or
+    by a spreadsheet's error.
+    """
+    values = {pair for r in below for pair in enumerate(r.cells) if pair[1]}
+
+    def is_data(cells: list[str]) -> bool:
+        return any(
+            _SPREADSHEET_ERROR.fullmatch(cell)
+            or ((j, cell) in values and _kind(cell, missing) is Kind.TEXT)
+            for j, cell in enumerate(cells)
+        ) and not values.issuperset(enumerate(cells))  # unless the header itself comes again
 
     def merit(record: Record) -> tuple[int, ...]:
         cells = record.cells
         names = {folded(cell) for cell in cells if _kind(cell, missing) is Kind.TEXT}
         fits = _filled_width(cells) <= width <= len(cells)
-        return len(names & wanted), not _is_units(cells), min(len(names), width), fits, record.line
+        is_names = not _is_units(cells) and not is_data(cells)
+        return len(names & wanted), is_names, min(len(names), width), fits, record.line
 
     return max((r for r in above if len(r.cells) > 1 or width == 1), key=merit, default=None)
 
@@ -224,9 +247,13 @@ def find_layout(text: str, options: Options, missing: Missing, wanted: set[str])
         return None
     start, width, n_columns = body.first_line, body.width, body.n_filled
     above = [r for r in records if r.line < start and Kind.TEXT in kinds[r.line]]
-    header = _find_header(above, n_columns, wanted, missing)
-    if header is None and width > 1 and _is_numbering(records[0].cells):
-        header = records[0]
+    data = [r for r in records if r.line >= start]
+    header = _find_header(above, data, n_columns, wanted, missing)
+    if header is None and width > 1:
+        if _is_numbering(records[0].cells):
+            header = records[0]
+        elif _has_numbers_as_names(data, wanted, missing):
+            header = data[0]
     units = None
     if header:
         n_columns = max(_filled_width(header.cells), min(len(header.cells), n_columns))

@@ -53,7 +53,7 @@ class Missing:
     def __init__(self, extra: Iterable[str]) -> None:
         self.texts = {*_USUAL_MISSING, *(text.strip().lower() for text in extra)}
         numbers = (
-            text for text in self.texts if re.fullmatch(r"[-+]?\d+([.,]\d*)?(e.?\d+)?", text)
+            text for text in self.texts if re.fullmatch(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?", text)
         )
         self.values = [math.inf, -math.inf, *(float(text.replace(",", ".")) for text in numbers)]
 
