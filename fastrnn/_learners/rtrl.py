@@ -32,7 +32,7 @@ class RTRL(Learner):
         self,
         network: Network,
         *,
-        lr: float = 0.01,
+        lr: float = 0.02,
         normalizer: float | None = None,
         loss: str = "squared",
         weights: GivenWeights = None,

@@ -38,7 +38,7 @@ class TBPTT(Learner):
         *,
         depth: int | None = None,
         optimizer: str = "adam",
-        lr: float = 0.003,
+        lr: float = 0.002,
         loss: str = "squared",
         weights: GivenWeights = None,
         seed: int = 0,
