@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
 import fastrnn as fr
-from bench import accuracy, ahead, streams
+from bench import accuracy, ahead, forecaster_speed, streams
+from bench import report as results
 from fastrnn._forecaster import recipe
 from fastrnn._kernels.machine import Lifetime, type_of
 from tests.registry import snapshot
@@ -347,6 +348,22 @@ class TestSettings:
         monkeypatch.setattr(recipe, "choose", lambda n, o, _, *flags: choose(n, o, "small", *flags))
         assert not np.array_equal(fr.Forecaster().run(y=y)[200:], expected)
         assert_array_equal(pickle.loads(saved).run(y=y[200:]), expected)
+
+
+def test_the_benchmarks_run_without_peers(monkeypatch, tmp_path):
+    table = str(tmp_path / "rows.csv")
+    np.savetxt(table, np.column_stack(driven(500)), delimiter=",", header="a,b,y")
+    monkeypatch.setattr(results, "RESULTS", tmp_path)
+    monkeypatch.setattr(forecaster_speed, "pin_to_one_core", lambda: None)
+    for module, options in (
+        (accuracy, ["--seasonal", table, "4"]),
+        (forecaster_speed, ["--seconds=0"]),
+    ):
+        monkeypatch.setattr("sys.argv", ["", table, "--no-peers", *options])
+        module.main()
+    (errors,) = results.load("accuracy")["NMSE, one step ahead"]
+    assert errors["Forecaster"] < errors["last value"]
+    assert len(results.load("forecaster-speed")["From 20 to 200 inputs"]) == 5
 
 
 class TestRealStreams:

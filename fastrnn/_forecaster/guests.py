@@ -42,7 +42,15 @@ def named(name: str, size: str, loss: str, seed: int) -> Factory:
         wide = Elman(n_inputs, 8 if small else 16, n_outputs)
         narrow = Elman(n_inputs, 4 if small else 8, n_outputs)
         if name == "wogd":
-            return WOGD(wide, window=16 if small else 32, burn_in=4, loss=loss, seed=seed)
+            return WOGD(
+                wide,
+                window=16 if small else 32,
+                burn_in=4,
+                lr_recurrent=0.02,
+                lr_input=0.02,
+                loss=loss,
+                seed=seed,
+            )
         if name == "tbptt":
             return TBPTT(wide, depth=8, loss=loss, seed=seed)
         if name == "rtrl":
