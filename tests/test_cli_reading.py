@@ -77,6 +77,8 @@ FORMS = {
     "notes": "# Exported: 2024-03-01\nMeter,A7\n" + CLEAN,
     "groups over the names": "When,,Values,\n" + CLEAN,
     "units": table([["", "", "°C", "kW"], *ROWS]),
+    "units in words": table([["", "", "Deg C", "Watts"], *ROWS]),
+    "more rows of header": table([["Ticker", "", "AB", "AB"], ["Date", "", "", ""], *ROWS]),
     "dashes for units": table([["", "", "-", "-"], *ROWS]),
     "note for Excel": "sep=;\n" + table(separator=";"),
     "empty rows": "\n" + table([*ROWS[:5], [], ["  "], [""] * 4, *ROWS[5:], [], [""] * 4]),
@@ -407,3 +409,20 @@ def test_a_table_that_may_mean_something_else_draws_a_warning(content, options, 
 def test_a_short_year_among_long_ones_is_not_read_as_the_first_century():
     result = run("t,y\n27/02/2023 10:00,1\n28/02/23 10:00,2\n", "--time", "t")
     result.assert_refused("line 3", "'%d/%m/%Y %H:%M'")
+
+
+@both_routes
+def test_true_and_false_are_one_and_zero(route):
+    content = pd.DataFrame({"warm": TEMP > 0, "load": LOAD}).to_csv(index=False)
+    route(content, "--input", "warm").assert_predicts(predicted(1.0 * (TEMP > 0)))
+    route(table(edited(5, "load", "True"))).assert_refused("line 7", "'True' is not a number")
+
+
+def test_a_forecast_keeps_a_date_with_spaces_in_its_own_column():
+    content = "day,hour,y\n01 Jan 2023,10:00 AM,1\n01 Jan 2023,11:00 AM,2\n"
+    result = run(content, "--time", "day", "--time", "hour", "--forecast", 1)
+    assert (result.cells("day")[-1], result.cells("hour")[-1]) == ("01 Jan 2023", "12:00 PM")
+
+
+def test_names_that_are_units_below_a_title():
+    assert run("Meter 4;;\nTime;Volts;kW\n1;230;5\n2;231;6\n").cells("kW") == ["5", "6"]

@@ -250,3 +250,8 @@ def test_skipping_by_the_time_of_day_alone_draws_a_warning():
     day = "time,y\n00:00,1\n12:00,2\n"
     assert "Warning" not in run(day, *TIMED).err
     assert "no full date" in run(day, *TIMED).err
+
+
+def test_all_inputs_does_not_pass_in_silence_when_the_state_has_fewer():
+    run(table(), *STATE)
+    assert "despite --all-inputs" in run(table(), "--all-inputs", *STATE).err

@@ -133,7 +133,7 @@ def _checked(roles: Roles) -> Roles:
     return roles
 
 
-def announce(roles: Roles, layout: Layout, is_target_chosen: bool) -> None:
+def announce(roles: Roles, layout: Layout, options: Options, is_resumed: bool) -> None:
     """Say which columns are used, and why the others are not."""
     say(f"Target: {listed(roles.targets)}")
     say(f"Inputs: {listed(roles.inputs) or 'none'}, besides the target's own past")
@@ -148,6 +148,9 @@ def announce(roles: Roles, layout: Layout, is_target_chosen: bool) -> None:
             left_out.setdefault(reason, []).append(name)
     for reason, names in left_out.items():
         advice = "; --input or --all-inputs would use them" if reason is Kind.NUMBER else ""
-        say(f"Left out: {listed(names)} ({reason}{advice})")
+        say(f"Left out: {listed(names)} ({reason}{'' if is_resumed else advice})")
+    if options.all_inputs and Kind.NUMBER in left_out:
+        warn(f"{options.state} keeps the inputs that it was made with, despite --all-inputs")
+    is_target_chosen = not is_resumed and not options.targets
     if is_target_chosen and _is_counter(layout, layout.names.index(roles.targets[0])):
         warn(f"the target {listed(roles.targets)} looks like a row counter: see --target")

@@ -1,5 +1,6 @@
 """The rows past the end of the data."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -44,12 +45,20 @@ def _stamps(state: State, name: str, n_steps: int) -> list[str]:
     return [f"{time:.0f}" if time.is_integer() else f"{time:.15g}" for time in times.tolist()]
 
 
+def _split(stamp: str, n_columns: int) -> list[str]:
+    """A joined stamp's cells. A date and a time of day may each have spaces of their own."""
+    cells = re.split(r" (?=\d+:)", stamp, maxsplit=1)
+    if len(cells) != n_columns:
+        cells = stamp.split(" ", n_columns - 1)
+    return (cells + [""] * n_columns)[:n_columns]
+
+
 def format_forecast(state: State, roles: Roles, names: list[str], ahead: Forecast) -> bytes:
     """Like any other rows, but with no target, and with a time stamp only if it can be told."""
     n_steps, n_labels = ahead.mean.shape[1], len(roles.labels)
     labels = [[name for name in names for _ in range(n_steps)]] if roles.id else []
     stamps = [stamp for name in names for stamp in _stamps(state, name, n_steps)]
-    cells = [(stamp.split(" ", n_labels - 1) + [""] * n_labels)[:n_labels] for stamp in stamps]
+    cells = [_split(stamp, n_labels) for stamp in stamps]
     labels += map(list, zip(*cells, strict=True))
     unknown = np.full((len(stamps), len(roles.targets)), np.nan)
     return format_rows([pa.array(cells, pa.string()) for cells in labels], unknown, ahead)

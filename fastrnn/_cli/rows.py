@@ -18,7 +18,7 @@ from .options import Options
 from .reading.cells import Block, Column, Lines, first
 from .reading.dates import Dates, fits
 from .reading.layout import Kind, Layout, folded
-from .reading.numbers import Missing, Numbers, swap_marks
+from .reading.numbers import Missing, Numbers, are_flags, flags_as_digits, swap_marks
 from .reading.table import Table
 
 _TOTALS = ("total", "totals", "total:", "grand total", "subtotal", "sum", "average", "mean")
@@ -66,6 +66,11 @@ class RowReader:
             name: Numbers(missing, options.decimal, hint, layout.separator)
             for name in (*roles.inputs, *roles.targets, *roles.time)
         }
+        self._flags = {
+            name
+            for name in (*roles.inputs, *roles.targets)
+            if are_flags(layout.sample[self._positions[name]], missing)
+        }
         kinds = [layout.kinds[self._positions[name]] for name in roles.time]
         stamps = layout.sample[self._positions[roles.time[0]]] if roles.time else ()
         has_dates = roles.time and (
@@ -103,7 +108,8 @@ class RowReader:
         def matrix(names: list[str]) -> Matrix:
             values = np.empty((len(block.lines), len(names)))
             for j, name in enumerate(names):
-                values[:, j] = self._numbers[name].read(column(name))
+                cells = flags_as_digits(column(name)) if name in self._flags else column(name)
+                values[:, j] = self._numbers[name].read(cells)
             return values
 
         self._check_for_totals(block.column(0))

@@ -77,7 +77,7 @@ def survey(source: Source, options: Options, saved: Roles | None) -> Survey | No
                 has_waited = True
                 continue
         say(f"Reading {source.name}: {layout}")
-        announce(roles, layout, is_target_chosen=not saved and not options.targets)
+        announce(roles, layout, options, is_resumed=saved is not None)
         voice_doubts(layout, roles, options)
         data = "".join(lines[layout.first_line - 1 :])
         return Survey(layout, roles, itertools.chain([data], source))

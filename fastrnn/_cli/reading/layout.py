@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -23,7 +24,8 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _UNIT = re.compile(
-    r"[\[(].*[])]|°.{0,2}|[%$€£]|[a-zµ]{1,3}/[a-z]{1,3}[23²³]?|[km]?(wh?|m|g|s)|[hkm]?pa|hz|bar|rpm",
+    r"[\[(].*[])]|°.{0,2}|[%$€£]|[a-zµ]{1,3}/[a-z]{1,3}[23²³]?|[km]?(wh?|m|g|s)|[hkm]?pa|hz|rpm"
+    r"|m?bar|psi|pp[mb]|[km]v|m?volts?|amps?|watts?|m?secs?|deg(ree)?s? ?[cfk]?",
     re.IGNORECASE,
 )
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|Err:\d+")
@@ -174,6 +176,7 @@ def _find_header(
     by a spreadsheet's error.
     """
     values = {pair for r in below for pair in enumerate(r.cells) if pair[1]}
+    first_full = min((r.line for r in above if _filled_width(r.cells) >= width), default=math.inf)
 
     def is_data(cells: list[str]) -> bool:
         return any(
@@ -186,7 +189,8 @@ def _find_header(
         cells = record.cells
         names = {folded(cell) for cell in cells if _kind(cell, missing) is Kind.TEXT}
         fits = _filled_width(cells) <= width <= len(cells)
-        is_names = not _is_units(cells) and not is_data(cells)
+        # With no full row above them, Volts and Amps are the names.
+        is_names = not (record.line > first_full and _is_units(cells)) and not is_data(cells)
         return len(names & wanted), is_names, min(len(names), width), fits, record.line
 
     return max((r for r in above if len(r.cells) > 1 or width == 1), key=merit, default=None)
@@ -260,6 +264,11 @@ def find_layout(text: str, options: Options, missing: Missing, wanted: set[str])
         below = [r for r in records if r.line > header.line]
         if below and _is_units(below[0].cells):
             units = below.pop(0)
+        # Where rows have dates, one with neither a date nor a number still belongs to the header.
+        if Kind.DATE in kinds[start]:
+            below = [
+                r for r in below if r.line >= start or {Kind.DATE, Kind.NUMBER} & set(kinds[r.line])
+            ]
         if not below:
             return None
         start = below[0].line

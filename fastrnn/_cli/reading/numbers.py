@@ -14,6 +14,7 @@ from .cells import Column, first
 
 MARKS = {".": "point", ",": "comma"}
 _OTHER_MARK = {".": ",", ",": "."}
+_FLAGS = ("false", "true")
 _USUAL_MISSING = (
     *("", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "none", "null", "\\n"),
     *(sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity")),
@@ -45,6 +46,17 @@ def swap_marks(cells: pa.Array) -> pa.Array:
     return pa.Array.from_buffers(
         cells.type, len(cells), [validity, offsets, swapped], offset=cells.offset
     )
+
+
+def are_flags(cells: Iterable[str], missing: "Missing") -> bool:
+    """Whether a column holds True and False."""
+    texts = set(map(str.lower, cells)) - missing.texts
+    return bool(texts) and texts <= set(_FLAGS)
+
+
+def flags_as_digits(column: Column) -> Column:
+    digits = pc.index_in(pc.utf8_lower(column.cells), pa.array(_FLAGS)).cast(pa.string())
+    return Column(column.name, pc.coalesce(digits, column.cells), column.lines)
 
 
 class Missing:
