@@ -56,8 +56,8 @@ def choose(n_inputs: int, n_outputs: int, size: str, feeds: bool, labels: bool) 
         block=80 if small or n_outputs > 4 else 256,
         prior=0.15,
         drift=1e-4,
-        input_scale=1.5 if labels else 0.5,
-        logit_scale=1.5,
+        input_scale=1.0 if labels else 0.5,
+        logit_scale=1.0,
     )
     return {
         "stages": stages,
