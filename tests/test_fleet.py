@@ -4,6 +4,7 @@ import copy
 import multiprocessing
 import pickle
 import threading
+import time
 import warnings
 
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastrnn as fr
-from fastrnn._fleet import store
+from fastrnn._fleet import schedule, store
 from tests.registry import CASES, cases, every_model, snapshot
 
 WOGD = CASES["wogd-elman"]
@@ -276,6 +277,25 @@ def test_an_interrupt_leaves_each_stream_with_a_prefix_of_its_rows(interrupt_whe
         assert n_rows < 300_000
         twin.run(X[name::3][:n_rows], y[name::3][:n_rows])
         assert snapshot(fleet[name]) == snapshot(twin)
+
+
+def test_an_interrupt_while_a_thread_starts_leaves_no_work_under_way(monkeypatch):
+    has_begun, has_ended, start = threading.Event(), threading.Event(), threading.Thread.start
+
+    def work(thread, span):
+        has_begun.set()
+        time.sleep(0.1)
+        has_ended.set()
+
+    def interrupted(thread):
+        start(thread)
+        has_begun.wait(60)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "start", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        schedule.share_out(np.arange(100), work, 2, 1)
+    assert has_ended.is_set()
 
 
 def test_a_small_wogd_stream_takes_under_20_kb():

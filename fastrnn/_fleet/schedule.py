@@ -49,12 +49,31 @@ def share_out(
     n_helpers = min(n_threads, len(starts)) - 1
     if n_helpers <= 0:
         return take_tasks(0)
+    # The pool cannot be trusted to wait: it loses a thread whose start is cut short by Ctrl-C.
+    busy = [threading.Lock() for _ in range(n_helpers)]
+
+    def help_out(helper: int) -> None:
+        with busy[helper]:
+            take_tasks(1 + helper)
+
     # A pool that outlived the call would hang in a forked child.
     with ThreadPoolExecutor(n_helpers) as pool:
         try:
-            helpers = [pool.submit(take_tasks, 1 + thread) for thread in range(n_helpers)]
+            helpers = [pool.submit(help_out, helper) for helper in range(n_helpers)]
             take_tasks(0)
             for helper in helpers:
                 helper.result()
         finally:
-            stopping.set()
+            _stop_and_wait(stopping, busy)
+
+
+def _stop_and_wait(stopping: threading.Event, busy: list[threading.Lock]) -> None:
+    """Kernels write to the caller's memory, so not even a second Ctrl-C may leave one running."""
+    try:
+        stopping.set()
+        for lock in busy:
+            with lock:
+                pass
+    except KeyboardInterrupt:
+        _stop_and_wait(stopping, busy)
+        raise
