@@ -10,7 +10,7 @@ from ..engines.base import Sizes
 from ..engines.rtrl import CellRtrl
 from ..linalg import assign, clear, copy, copy_rows, dot
 from ..losses import CROSS_ENTROPY, apply_link
-from ..machine import Part, Tensor, constant, inline, kernel, scratch, state, vectors, where
+from ..machine import Part, Tensor, inline, kernel, scratch, state, vectors, where
 from .scaler import clipped_ratio, within
 from .signals import Signals
 from .triangle import Triangle
@@ -61,11 +61,14 @@ class Network(Part):
         self.jacobian = scratch(self.covariance.gain.shape, np.float32, slack=True)
         self.step = scratch(self.covariance.gain.shape, np.float32, slack=True)
         self.out = scratch(n_outputs)
-        self.first_weights = constant(_draw(recipe, n_x + 1, n_outputs, seed), np.float32)
+        self._first_weights = _draw(recipe, n_x + 1, n_outputs, seed)
+        # The weights as they last were with every input awake.
+        self.kept_theta = state(self._first_weights.shape, np.float32, initial=self._first_weights)
+        self.kept_direct = state(self.direct.shape, np.float32)
         self._cost = self.engine._cost + n_outputs * self.covariance._cost
 
     def initialise(self, memory: Any) -> None:
-        memory[self.engine.theta][...] = self.first_weights.initial
+        memory[self.engine.theta][...] = self._first_weights
 
     @kernel
     def predict(self, signals: Signals, guesses: Tensor) -> None:
@@ -97,11 +100,9 @@ class Network(Part):
 
     @kernel
     def restart(self) -> None:
-        """Begin afresh, which is quicker than unlearning."""
-        copy(self.engine.theta, self.first_weights)
-        for k in range(len(self.direct)):
-            clear(self.direct[k])
-        self.covariance.restart()
+        """Go back to before an input fell asleep, which is quicker than learning it again."""
+        copy(self.engine.theta, self.kept_theta)
+        copy_rows(self.direct, self.kept_direct)
 
     @kernel
     def coast(self) -> None:
@@ -141,6 +142,9 @@ class Network(Part):
             if self.n_learned % _DIFFUSION_ROWS == 0:
                 self.covariance.diffuse(self.drifted)
                 self.drifted = 0.0
+                if signals.is_awake():
+                    copy(self.kept_theta, engine.theta)
+                    copy_rows(self.kept_direct, self.direct)
         return True
 
     @inline

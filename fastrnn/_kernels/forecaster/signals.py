@@ -10,6 +10,7 @@ from .scaler import MATURE, OUTLIER, STUCK, Scaler, clipped_ratio, within
 
 _SETTLE = 32  # rows that a break takes to pass through the lags
 _SPIKE = 12.0  # usual changes, there and back again
+_DOZING = 8  # rows of a missing or stuck input, before which they have done no harm
 _ASLEEP = 1000  # rows of a missing or stuck input, after which the experts have unlearned it
 _SUREST = 1e-3  # the least probability of a class
 
@@ -164,6 +165,14 @@ class Signals(Part):
         if any_upset:
             self.pause = _SETTLE
         return any_upset
+
+    @kernel
+    def is_awake(self) -> bool:
+        """Whether every input that used to be lively still is."""
+        is_awake = True
+        for i in range(len(self.idle)):
+            is_awake &= self.idle[i] <= _DOZING or self.scaler.count[i] < MATURE
+        return is_awake
 
     @inline
     def _wakes(self, i: int, reading: float) -> bool:
