@@ -188,6 +188,17 @@ def test_a_sensor_stuck_for_100_000_rows(survives, stuck, request):
     assert survives(plant(), faulty, START + 100_000).stuck > 99_000
 
 
+@pytest.mark.parametrize("fault", ["missing", "stuck"])
+def test_a_nonlinear_relation_outlasts_the_sleep_of_its_input(fault):
+    X, y = fr.datasets.nonlinear_plant(5000)
+    faulty = X.copy()
+    faulty[2000:4000] = np.nan if fault == "missing" else X[1999]
+    clean, found = (
+        np.mean((fr.Forecaster(1).run(rows, y) - y)[4500:] ** 2) for rows in (X, faulty)
+    )
+    assert found < 2 * clean
+
+
 @both_streams
 @pytest.mark.parametrize(
     ("unit", "offset"), [(1e-150, 0), (1e150, 0), (1, 1e9), (1e-6, -7), (1.8, 32)]

@@ -74,25 +74,30 @@ class Stream(Part):
     @inline
     def main(self, x: int, y: int, out: int, n_rows: int, mode: int) -> int:
         """Go through the rows at these addresses. With `y` = 0 there are no targets."""
+        inputs = matrix_at(x, n_rows, self.model.n_inputs)
+        width = self.model.n_outputs * (3 if mode & (BOUNDS | FORECAST) else 1)
         float_mode = flush_denormals()
-        result: int = self.run(x, y, out, n_rows, mode)
+        result = self.serve(inputs, y, matrix_at(out, n_rows, width), mode)
         restore_float_mode(float_mode)
         return result
 
     @inline
-    def run(self, x: int, y: int, out: int, n_rows: int, mode: int) -> int:
-        model = self.model
-        inputs = matrix_at(x, n_rows, model.n_inputs)
-        targets = matrix_at(y, n_rows, model.n_outputs)
-        predictions = matrix_at(out, n_rows, model.n_outputs)
-        for row in range(n_rows if mode & CHECK else 0):
-            if not model.accepts(inputs[row], targets[row] if y else self.no_target):
+    def run(self, inputs: Tensor, y: int, out: Tensor, mode: int) -> int:
+        targets = matrix_at(y, len(inputs), self.model.n_outputs)
+        for row in range(len(inputs) if mode & CHECK else 0):
+            if not self.model.accepts(inputs[row], targets[row] if y else self.no_target):
                 return refused(row)
-        for row in range(n_rows if mode & PREDICT else 0):
+        for row in range(len(inputs) if mode & PREDICT else 0):
             if not self.step(inputs[row], targets[row] if y else self.no_target, mode):
                 return diverged(row)
-            assign(predictions[row], model.prediction)
+            self.answer(out[row], mode)
         return OK
+
+    serve = run  # a model with further modes overrides this
+
+    @inline
+    def answer(self, out: Tensor, mode: int) -> None:
+        assign(out, self.model.prediction)
 
     @kernel
     def step(self, x: Tensor, y: Tensor, mode: int) -> bool:

@@ -53,5 +53,5 @@ class Guest(Part):
         return bool(self.rule.advance(self.y if learn else self.no_target, learn))
 
     @kernel
-    def restart(self) -> None:
+    def recall(self) -> None:
         """A plain learner is left to find its own way."""

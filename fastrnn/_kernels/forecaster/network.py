@@ -99,7 +99,7 @@ class Network(Part):
         )
 
     @kernel
-    def restart(self) -> None:
+    def recall(self) -> None:
         """Go back to before an input fell asleep, which is quicker than learning it again."""
         copy(self.engine.theta, self.kept_theta)
         copy_rows(self.direct, self.kept_direct)

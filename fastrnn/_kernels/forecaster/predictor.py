@@ -110,7 +110,7 @@ class Predictor(Copyable):
                 largest = 4 * signals.scaler.pace[len(signals.now) + k]
                 committee.features.season.learn(signals.targets[k, 1:], largest)
         for i in range(len(self.networks) if signals.has_woken else 0):
-            self.networks[i].restart()
+            self.networks[i].recall()
         return healthy
 
     @kernel

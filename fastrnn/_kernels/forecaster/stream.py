@@ -1,32 +1,25 @@
 """The root part of a forecaster: the common loop, with intervals and forecasts added."""
 
 from ..linalg import assign
-from ..machine import inline, matrix_at
-from ..stream import BOUNDS, CHECK, FORECAST, OK, PREDICT, Stream, diverged, refused
+from ..machine import Tensor, inline
+from ..stream import BOUNDS, FORECAST, OK, Stream, diverged
 
 
 class ForecasterStream(Stream):
     @inline
-    def run(self, x: int, y: int, out: int, n_rows: int, mode: int) -> int:
-        model = self.model
-        inputs = matrix_at(x, n_rows, model.n_inputs)
-        targets = matrix_at(y, n_rows, model.n_outputs)
-        results = matrix_at(out, n_rows, model.n_outputs * (3 if mode & (BOUNDS | FORECAST) else 1))
-        if mode & FORECAST:
-            if self.has_diverged:
-                return diverged(0)
-            self.is_predicted = 0
-            if n_rows:
-                model.forecast(inputs, results)
-            return OK
-        for row in range(n_rows if mode & CHECK else 0):
-            if not model.accepts(inputs[row], targets[row] if y else self.no_target):
-                return refused(row)
-        for row in range(n_rows if mode & PREDICT else 0):
-            if not self.step(inputs[row], targets[row] if y else self.no_target, mode):
-                return diverged(row)
-            if mode & BOUNDS:
-                model.bound(results[row], model.prediction, model.widths)
-            else:
-                assign(results[row], model.prediction)
+    def serve(self, inputs: Tensor, y: int, out: Tensor, mode: int) -> int:
+        if not mode & FORECAST:
+            return self.run(inputs, y, out, mode)
+        if self.has_diverged:
+            return diverged(0)
+        self.is_predicted = 0
+        if len(inputs):
+            self.model.forecast(inputs, out)
         return OK
+
+    @inline
+    def answer(self, out: Tensor, mode: int) -> None:
+        if mode & BOUNDS:
+            self.model.bound(out, self.model.prediction, self.model.widths)
+        else:
+            assign(out, self.model.prediction)
