@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,12 @@ from numpy.testing import assert_allclose
 
 import fastrnn as fr
 from fastrnn import _checkpoint
+from tests import cli_support
 from tests.registry import CASES, every_model, snapshot
-from tests.saved import make_fixtures
 
 WOGD = CASES["wogd-elman"]
-FIXTURES = sorted(Path(make_fixtures.__file__).parent.glob("v*/*.npz"))
+FOLDER = Path(__file__).with_name("saved")
+FIXTURES = sorted(FOLDER.glob("v*/*.npz"))
 
 
 @pytest.fixture
@@ -30,8 +32,19 @@ def saved(tmp_path):
 def test_a_released_file_opens_and_resumes(path):
     then = json.loads(path.with_suffix(".json").read_text())
     model = fr.load(path)
-    tolerance = 1e-4 if getattr(model, "dtype", "") == "float32" else 1e-9
+    # A Forecaster's own network is in single precision.
+    is_single = getattr(model, "dtype", "") == "float32" or getattr(model, "learner", "") == "auto"
+    tolerance = 1e-4 if is_single else 1e-9
     assert_allclose(model.run(**then["rows"]), then["predictions"], rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("v*/*.state")), ids=lambda p: p.parent.name)
+def test_a_released_command_line_state_resumes(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    resumed = cli_support.run(cli_support.table(), "--state", shutil.copy(path, tmp_path))
+    then = json.loads(path.with_suffix(".json").read_text())
+    assert len(then) == 20
+    assert_allclose(resumed.numbers("prediction"), then, rtol=1e-5)
 
 
 def test_every_type_has_a_file_in_the_current_format():

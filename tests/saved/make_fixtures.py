@@ -4,20 +4,29 @@ Each is a model saved mid-stream, with the rows that came next and its predictio
 A released fixture is never rewritten.
 """
 
+import contextlib
 import json
+import shutil
+import tempfile
 from pathlib import Path
 
 import numpy as np
 
 import fastrnn as fr
 from fastrnn._checkpoint import FORMAT_VERSION
-from tests.registry import CASES
+from tests import cli_support
+from tests.registry import CASES, ENTROPY, forecaster
 
 N_BEFORE, N_AFTER = 150, 12
+FOLDER = Path(__file__).parent / f"v{FORMAT_VERSION}"
+SMALLER = {
+    "forecaster": forecaster(1, horizon=2),
+    "forecaster-labels": forecaster(2, 3, size="small", delay=2, feed_target=False, **ENTROPY),
+}
 
 
 def write(name, model, **columns):
-    path = Path(__file__).parent / f"v{FORMAT_VERSION}" / f"{name}.npz"
+    path = FOLDER / f"{name}.npz"
     if path.exists():
         return
     path.parent.mkdir(exist_ok=True)
@@ -28,13 +37,25 @@ def write(name, model, **columns):
     path.with_suffix(".json").write_text(json.dumps(then) + "\n")
 
 
+def write_command_line_state():
+    """After the first 40 rows of the table that the command line's tests read."""
+    if not (state := FOLDER / "sites.state").exists():
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            options = "--id", "site", "--time", "time", "--input", "temp", "--state", state
+            assert cli_support.run(cli_support.table(cli_support.ROWS[:40]), *options).code == 0
+            shutil.copy(state, "copy")
+            resumed = cli_support.run(cli_support.table(), "--state", "copy")
+        state.with_suffix(".json").write_text(f"{resumed.numbers('prediction').tolist()}\n")
+
+
 def main():
-    for name, case in CASES.items():
+    for name, case in (CASES | SMALLER).items():
         X, y = case.rows(N_BEFORE + N_AFTER)
         write(name, case.make(), X=X.round(3), y=y.round(3))
     X, y = CASES["ragd"].rows(N_BEFORE + N_AFTER)
     ids = np.resize(np.array(["a", 1, "1"], object), len(X))
     write("fleet", fr.Fleet(CASES["ragd"].make()), ids=ids, X=X.round(3), y=y.round(3))
+    write_command_line_state()
 
 
 if __name__ == "__main__":
