@@ -7,6 +7,7 @@ bound. Nor are the forecaster's scaling, mixing and intervals.
 from typing import Any
 
 import fastrnn as fr
+from fastrnn._state import export_state
 
 from .peak import peak_rate
 
@@ -40,13 +41,14 @@ def _jacobian(model: Any) -> int:
 
 def _filters(forecaster: fr.Forecaster) -> int:
     """Its covariances and RTRL's sensitivities, in float64's terms: a float32 counts as half."""
-    arrays = forecaster._snapshot()[1]
-    # A product with a covariance, and the update of one triangle; a triangular factor likewise.
-    covariances = [a for name, a in arrays.items() if name.endswith((".factor", "covariance.rows"))]
-    sensitivities = [a for name, a in arrays.items() if name.endswith(".sensitivities")]
-    work = sum(3 * a.nbytes // 2 for a in covariances) + sum(
-        len(a) * a.nbytes for a in sensitivities
-    )
+    work = 0
+    for name, array in export_state(forecaster._memory).items():
+        if name.endswith(".factor"):  # one product and two updates with its triangle
+            work += 3 * array.nbytes // 2
+        elif name.endswith(".tiles"):  # a triangle's update, and its product from both sides
+            work += 3 * array.nbytes
+        elif name.endswith(".sensitivities"):
+            work += len(array) * array.nbytes
     return work // 8
 
 
