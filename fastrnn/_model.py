@@ -141,8 +141,11 @@ class Model(Saveable):
         columns = None
         with self._lock:
             # The commonest forms are tried here, since a method call would show in a step's cost.
-            if type(x) is ndarray and x.dtype is _FLOAT64 and x.shape == inputs.shape:
-                inputs.array[...] = x
+            if type(x) is ndarray and x.dtype is _FLOAT64:
+                try:
+                    inputs.cells[:] = x
+                except ValueError:  # another shape
+                    inputs.fill(x)
             elif (x is not None or inputs.width) and inputs.fill(x):
                 columns = match_columns(self._columns, x, None, one_row=True)
             if targets.width == 1 and (y is None or isinstance(y, float)):

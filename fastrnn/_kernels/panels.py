@@ -35,7 +35,8 @@ def choose_panels(n_units: int, n_gates: int, dtype: Any) -> "Panels":
     if needed == n_gates == 1:
         return HeldPanel(1, 1, 1)
     # The sums of all gates must fit the 32 registers of AVX-512, or the 16 of older CPUs.
-    most = min(4, max(1, (16 if vector_bytes() == 64 else 10) // n_gates))
+    widest, n_sums = (5, 16) if vector_bytes() == 64 else (4, 10)
+    most = min(widest, max(1, n_sums // n_gates))
     count = math.ceil(needed / most)
     return Panels(count, math.ceil(needed / count), n_gates)
 
@@ -69,6 +70,11 @@ class Panels(Part):
     @inline
     def at(self, row: Tensor, panel: int) -> Lanes:
         return lanes_at(row, panel * self.registers * row.lanes, self.registers)
+
+    @inline
+    def in_turn(self, panel: int, row: int) -> int:
+        """Back and forth from row to row, to start with the weights that are still in the cache."""
+        return int(self.count - 1 - panel) if row & 1 else panel
 
     @inline
     def dot(self, a: Tensor, b: Tensor) -> Any:

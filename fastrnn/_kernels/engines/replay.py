@@ -93,7 +93,7 @@ class Replay(Engine):
             following = self._next(slot) if age else len(self.inputs)
             before, x = self.states[slot], self.inputs[slot] if age else self.x
             for panel in range(panels.count):
-                j = panels.at(before, panel)
+                j = panels.at(before, panels.in_turn(panel, age))
                 fed = unrolled(cell.n_gates, load, (self.fed[slot] if ahead else self.nothing, j))
                 after, memo = cell.forward(
                     panels.add_products(fed, x[ahead:], self.U[:, ahead:], j),
@@ -130,7 +130,7 @@ class Replay(Engine):
             before, after = self.states[slot], self.states[following]
             C = self.readouts[slot] if self.historic else self.C
             for panel in range(panels.count):
-                j = panels.at(before, panel)
+                j = panels.at(before, panels.in_turn(panel, age))
                 dh = self.d_state[0, j] if cell.keeps_h else zeros(before, j)
                 for o in range(len(C) if age < self.window else 0):
                     dh += self.errors[o, slot] * C[o, j]
