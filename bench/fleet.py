@@ -3,6 +3,7 @@ against JAX's `vmap` of the same rule, and from 10,000 to 100,000 streams.
 """
 
 import argparse
+import copy
 import os
 import time
 import tracemalloc
@@ -24,6 +25,13 @@ WARM_UP = 45  # calls that fill WOGD's window and burn-in
 
 def wogd() -> fr.WOGD:
     return fr.WOGD(fr.Elman(N_INPUTS, 16), window=WINDOW)
+
+
+def trained(template: Any, n_inputs: int) -> Any:
+    """A young model's steps cost more or less than usual, so fleets start from a settled one."""
+    X, y = workloads.regression(N_INPUTS, 5000)
+    template.run(X[:, :n_inputs], y)
+    return template
 
 
 def calls(n_streams: int, n_calls: int, n_inputs: int) -> tuple[np.ndarray, np.ndarray]:
@@ -55,7 +63,7 @@ def race(steps: Mapping[str, Step], X: np.ndarray, y: np.ndarray, warm_up: int) 
 
 def against_one_stream(template: Any, n_streams: int, n_calls: int) -> dict[str, Any]:
     steps = {
-        "one long stream": template.run,
+        "one long stream": copy.deepcopy(template).run,
         "one thread": as_fleet(template, n_streams, 1),
         "two threads": as_fleet(template, n_streams, 2),
     }
@@ -104,14 +112,15 @@ def main() -> None:
     parser.add_argument("--calls", type=int, default=100, help="that are timed")
     options = parser.parse_args()
     report.print_machine()
-    n, small = options.streams, fr.Forecaster(size="small")
+    n = options.streams
+    plain, small = trained(wogd(), N_INPUTS), trained(fr.Forecaster(size="small"), 0)
     results = {
         "Microseconds a row": [
-            against_one_stream(wogd(), n, options.calls),
+            against_one_stream(plain, n, options.calls),
             against_one_stream(small, 2 * n, options.calls),
         ],
         "Scaling": [
-            *(scaling(wogd(), times * n, N_INPUTS) for times in (2, 20)),
+            *(scaling(plain, times * n, N_INPUTS) for times in (2, 20)),
             scaling(small, 2 * n, 0),
         ],
     }
