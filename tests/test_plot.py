@@ -169,7 +169,7 @@ def test_names_stay_text(text):
 
 
 def test_regret_is_drawn_per_row_under_its_bound(ax):
-    learner = traced()
+    learner = traced(lr_input=0.02)
     assert fr.plot.regret(learner, ax=ax) is ax
     rows, per_row = lines(ax)["regret"].get_data()
     assert_array_equal(rows, np.arange(20, 60))

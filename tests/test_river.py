@@ -29,6 +29,12 @@ def test_rivers_own_checks(kind):
     checks.check_estimator(kind())
 
 
+def test_the_memory_that_river_reports_leaves_out_the_compiler():
+    model = RNNRegressor()
+    model.learn_one({"a": 1.0}, 2.0)
+    assert model._raw_memory_usage < 1_000_000
+
+
 def test_the_regressor_is_a_forecaster_whatever_the_keys_order_or_the_x_predicted():
     X, y = rows()
     X[3::7, 1], y[5::11] = np.nan, np.nan

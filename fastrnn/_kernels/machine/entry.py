@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -46,7 +47,9 @@ def compile_entry(part_type: PartType) -> Entry:
     dispatcher = _compile(entry, name, (types.int64,) * 8, part_type.is_cacheable)
     (compiled,) = dispatcher.overloads.values()
     symbol = compiled.fndesc.llvm_cfunc_wrapper_name
-    return Entry(compiled.entry_point, compiled.library.get_pointer_to_function(symbol), dispatcher)
+    # Weak, or tools that size a model by its references, as river does, would walk the compiler.
+    call = weakref.proxy(compiled.entry_point)
+    return Entry(call, compiled.library.get_pointer_to_function(symbol), dispatcher)
 
 
 @functools.cache
