@@ -14,7 +14,8 @@ from .timing import seconds
 
 # Independent sums: enough to hide the latency on any x86 core, and few enough for 16 registers.
 CHAINS = 12
-ROUNDS, REPEATS = 1_000_000, 40
+# Many short timings, so that one is undisturbed: too low a peak would flatter every share of it.
+ROUNDS, REPEATS = 200_000, 3000
 
 
 @functools.cache
