@@ -68,3 +68,19 @@ def test_it_learns_what_only_memory_can_predict(kind):
     y = np.tanh(np.roll(X, 1))
     errors = fr.RTRL(kind(1, 8), lr=0.05).run(X, y) - y
     assert np.mean(errors[-2000:] ** 2) < 0.05 * y.var()
+
+
+AT_AN_UNSTABLE_REST = {
+    "cell": (fr.Elman(1, 1, bias=False), {"W": [[2.0]], "U": [[0.0]], "C": [[1.0]]}),
+    "feedback": (
+        fr.OutputFeedback(1, 2, input_taps=(0,), output_taps=(1, 2)),
+        {"W": [[0.0, 1.0, 1.0], [0.0, -1.0, -1.0]], "V": [[1.0, -1.0]]},
+    ),
+}
+
+
+@pytest.mark.parametrize("learner", [fr.RTRL, fr.EKF])
+@pytest.mark.parametrize("case", AT_AN_UNSTABLE_REST.values(), ids=AT_AN_UNSTABLE_REST)
+def test_sensitivities_that_double_on_every_row_do_not_overflow(learner, case):
+    network, weights = case
+    assert_array_equal(learner(network, weights=weights).run(np.ones(3000), np.zeros(3000)), 0)

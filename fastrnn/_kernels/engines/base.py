@@ -4,6 +4,9 @@ from typing import Any, NamedTuple
 
 from ..machine import Part, scratch
 
+# Unstable weights make RTRL's sensitivities grow without end. Past this they start afresh.
+LARGEST_SQUARED_SLOPE = 1e16
+
 
 class Sizes(NamedTuple):
     n_inputs: int

@@ -3,9 +3,9 @@
 from typing import Any
 
 from ..history import History
-from ..linalg import add_scaled, clear, copy_rows, dot
+from ..linalg import add_scaled, clear, clear_rows, copy_rows, dot
 from ..machine import kernel, scratch, state, vectors
-from .base import Sizes
+from .base import LARGEST_SQUARED_SLOPE, Sizes
 from .feedback import Feedback, Taps
 
 
@@ -51,4 +51,9 @@ class FeedbackRtrl(Feedback):
                 for source in range(len(W)):
                     add_scaled(row, dot(slopes, W[source]), past[source])
         copy_rows(self.past_jacobians.push(), self.jacobian)
+        # All weights' slopes explode together, so it is enough to watch V's.
+        by_V = self.jacobian[0, n * n_h :]
+        if not dot(by_V, by_V) < LARGEST_SQUARED_SLOPE:
+            for age in range(len(self.past_jacobians.ring)):
+                clear_rows(self.past_jacobians.ago(age))
         self.push_history()

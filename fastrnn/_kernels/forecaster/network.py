@@ -8,7 +8,7 @@ import numpy as np
 from ..cells.elman import ElmanCell
 from ..engines.base import Sizes
 from ..engines.rtrl import CellRtrl
-from ..linalg import assign, clear, copy, copy_rows, dot
+from ..linalg import assign, clear, clear_rows, copy, copy_rows, dot
 from ..losses import CROSS_ENTROPY, apply_link
 from ..machine import Part, Tensor, inline, kernel, scratch, state, vectors, where
 from .scaler import clipped_ratio, within
@@ -156,13 +156,11 @@ class Network(Part):
 
     @kernel
     def _bound_sensitivities(self) -> None:
-        """Chaotic weights make them grow without end; the gradient then starts afresh."""
+        """Sooner than the engine would, and in time to spare this row's update."""
         engine = self.engine
         if not dot(engine.jacobian[0], engine.jacobian[0]) < 1e8:
-            for i in range(len(engine.sensitivities)):
-                clear(engine.sensitivities[i])
-            for k in range(len(engine.jacobian)):
-                clear(engine.jacobian[k])
+            clear_rows(engine.sensitivities)
+            clear_rows(engine.jacobian)
 
 
 @inline
