@@ -19,6 +19,7 @@ _NOT_REAL = (
     np.datetime64,
     np.timedelta64,
 )  # but float() takes them
+_NO_INPUTS = "the model has no inputs, so give the series as y=, or build it with n_inputs"
 
 
 def is_pandas(data: Any) -> bool:
@@ -66,7 +67,8 @@ def as_row(name: str, data: Any, width: int) -> Matrix:
         raise ValueError(f"{name} is required: the model has {width} input(s)")
     row = as_floats(name, () if data is None else data)
     if row.shape not in ((width,), (1, width)) and not (row.shape == () and width == 1):
-        raise ValueError(f"{name} must be one row of {width} value(s), not of shape {row.shape}")
+        message = f"{name} must be one row of {width} value(s), not of shape {row.shape}"
+        raise ValueError(message if width else f"{message}: {_NO_INPUTS}")
     return row.reshape(width)
 
 
@@ -104,7 +106,8 @@ def as_matrix(name: str, data: Any, width: int) -> tuple[Matrix, int]:
     if array.ndim == 1 and (width == 1 or not len(array)):
         return array.reshape(len(array), width), 1 if width == 1 else 2
     if array.ndim != 2 or array.shape[1] != width:
-        raise ValueError(f"{name} must have shape (rows, {width}), not {array.shape}")
+        message = f"{name} must have shape (rows, {width}), not {array.shape}"
+        raise ValueError(message if width else f"{message}: {_NO_INPUTS}")
     return array, 2
 
 
@@ -115,12 +118,15 @@ def match_columns(known: Columns, x: Any, y: Any, *, one_row: bool) -> Columns:
         if not is_pandas(data):
             continue
         labels = data.columns if data.ndim == 2 else data.index if one_row else [data.name]
-        # A frame's default labels are positions, and so are the integers along a series.
-        is_labelled = data.ndim == 2 and list(labels) != list(range(len(labels)))
-        if is_labelled or any(isinstance(label, str | tuple) for label in labels):
-            names = [str(label) for label in labels]
-            if matched.setdefault(role, names) != names:
-                raise ValueError(f"{argument} has columns {names}, but the model has {known[role]}")
+        names = [str(label) for label in labels]
+        # A frame's default labels are positions, and so are unknown integers along a series.
+        is_labelled = (
+            (data.ndim == 2 and list(labels) != list(range(len(labels))))
+            or any(isinstance(label, str | tuple) for label in labels)
+            or (data.ndim == 1 and set(names) == set(known.get(role, ())))
+        )
+        if is_labelled and matched.setdefault(role, names) != names:
+            raise ValueError(f"{argument} has columns {names}, but the model has {known[role]}")
     return matched
 
 
@@ -142,7 +148,7 @@ class Batch:
     ) -> None:
         if X is None and n_inputs:
             raise ValueError(f"X is required: the model has {n_inputs} input(s)")
-        self._X, self._y = X, y
+        self._X, self._y, self._ids = X, y, None
         lengths = dict(expected)
         self.targets, self._ndim = None, 1 if n_outputs == 1 else 2
         if X is not None:
@@ -161,11 +167,16 @@ class Batch:
         if X is None:
             self.inputs = np.empty((self.n_rows, 0))
 
+    def pair_with(self, ids: Any) -> None:
+        """A fleet's ids must be in the rows' order, and may lend their index to the answers."""
+        check_indexes(ids=ids, X=self._X, y=self._y)
+        self._ids = ids
+
     def like_targets(self, values: Matrix, names: list[str] | None = None) -> Any:
-        """The first rows' `values` in y's shape, and on its index or X's if either has one."""
+        """The first rows' `values` in y's shape, and on an argument's index if one has it."""
         shaped = values[:, 0] if self._ndim == 1 else values
-        source = self._y if is_pandas(self._y) else self._X
-        if not is_pandas(source):
+        source = next(filter(is_pandas, [self._y, self._X, self._ids]), None)
+        if source is None:
             return shaped
         pandas, index = sys.modules["pandas"], source.index[: len(values)]
         labels: Any = names

@@ -121,7 +121,7 @@ def _trailing_sums(values: Matrix, window: int) -> Matrix:
 
 
 def _learning_curve(name: str, predicted: Any, targets: Matrix, window: int) -> Matrix:
-    values = as_floats(name, predicted)
+    values = as_floats(name, predicted.mean if isinstance(predicted, Forecast) else predicted)
     is_stack = values.ndim == 3 or (values.ndim == 2 and targets.shape[1] == 1 < values.shape[1])
     runs = np.array([_columns(name, run, targets) for run in (values if is_stack else [values])])
     with np.errstate(over="ignore", invalid="ignore"):
@@ -132,7 +132,7 @@ def _learning_curve(name: str, predicted: Any, targets: Matrix, window: int) -> 
 
 def learning_curves(
     y: ArrayLike,
-    predicted: Mapping[Any, ArrayLike],
+    predicted: Mapping[Any, ArrayLike | Forecast],
     *,
     window: int | None = None,
     ax: "Axes | None" = None,

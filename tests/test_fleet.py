@@ -172,6 +172,7 @@ def test_bad_arguments_are_named_and_change_nothing():
     fleet = fr.Fleet(WOGD.make())
     frame = pd.DataFrame(X, index=[7, 8, 9], columns=list("uvw"))
     assert list(fleet.run([1, 2, 1], frame, y).index) == [7, 8, 9]
+    assert list(fleet.predict(pd.Series([1, 2, 1], frame.index), X).index) == [7, 8, 9]
     before = snapshot(fleet)
     for ids, inputs, message in [
         ([1, 2.0, 3], X, "not 2.0 at row 1"),

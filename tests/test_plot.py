@@ -154,6 +154,12 @@ def test_learning_curves_are_trailing_means_over_seeds_and_outputs(ax, window, s
     assert ax.get_yscale() == "log"
 
 
+def test_the_learning_curve_of_a_forecast_is_that_of_its_mean(ax):
+    mean = np.array([1.0, 4.0])
+    fr.plot.learning_curves([0, 1], {"a": fr.Forecast(mean, mean - 1, mean + 1)}, ax=ax)
+    assert_allclose(lines(ax)["a"].get_ydata(), [1, 9])
+
+
 def test_a_perfect_model_is_drawn_without_a_log_scale(ax):
     assert fr.plot.learning_curves([1, 2], {"exact": [1, 2]}, ax=ax).get_yscale() == "linear"
 

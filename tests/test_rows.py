@@ -75,3 +75,18 @@ def test_a_fleet_refuses_a_template_that_has_diverged():
 def test_a_setting_that_cannot_be_converted_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         make(**{name: value})
+
+
+def test_one_row_with_its_numbered_columns_out_of_order_is_refused():
+    model, frame = make(), pd.DataFrame(X, columns=[2020, 2021])
+    model.run(frame, Y)
+    assert model.predict(frame.iloc[0]) == model.predict(X[0])
+    with pytest.raises(ValueError, match="has columns"):
+        model.predict(frame.iloc[0, ::-1])
+
+
+def test_a_series_given_in_the_place_of_inputs_is_told_where_to_go():
+    model = fr.Forecaster()
+    for call, argument in [(model.run, Y), (model.step, 3.0)]:
+        with pytest.raises(ValueError, match="give the series as y="):
+            call(argument)

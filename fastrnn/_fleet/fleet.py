@@ -17,7 +17,7 @@ from .._kernels.machine import aligned_zeros, type_of
 from .._kernels.stream import ADVANCE, BOUNDS, FORECAST, LEARN, PREDICT, STEP
 from .._locks import fork_safe_lock
 from .._model import Model, progress_bar, row_address, rows_per_call
-from .._rows import Matrix, as_floats, check_indexes
+from .._rows import Matrix, as_floats
 from .._state import export_streams, import_streams
 from .ids import Id, as_id, as_ids
 from .schedule import group_by_stream, share_out, usable_cores
@@ -95,7 +95,7 @@ class Fleet(Saveable):
         mode = STEP | (LEARN if learn else 0) | (BOUNDS if intervals else 0)
         with self._lock:
             batch, columns = template._checked(X, y, {"ids": len(names)}, template._columns)
-            check_indexes(ids=ids, X=X, y=y)
+            batch.pair_with(ids)
             template._columns = columns
             out = np.full((len(names), template._n_outputs * (3 if intervals else 1)), np.nan)
             self._warn(self._visit(names, (batch.inputs, batch.targets, out), mode, progress))
@@ -108,7 +108,7 @@ class Fleet(Saveable):
         names, template = as_ids(ids), self._template
         with self._lock:
             batch, columns = template._checked(X, None, {"ids": len(names)}, template._columns)
-            check_indexes(ids=ids, X=X)
+            batch.pair_with(ids)
             out = np.full((len(names), template._n_outputs), np.nan)
             self._warn(self._visit(names, (batch.inputs, None, out), PREDICT))
         return batch.like_targets(out, columns.get("targets"))
