@@ -391,3 +391,15 @@ class TestRealStreams:
         least, most, score = ahead.intervals(stream, stride=5).values()
         assert 87 <= least <= most <= 93
         assert score < 1
+
+
+@pytest.mark.parametrize("n_outputs", [1, 5])
+def test_a_classifier_starts_at_even_odds_and_leaves_them_slowly(n_outputs):
+    n_classes, losses = max(n_outputs, 2), []
+    for seed in range(10):
+        labels = np.random.default_rng(seed).integers(n_classes, size=20)
+        model = fr.Forecaster(0, n_outputs, loss="cross_entropy")
+        assert_allclose(model.predict(), 1 / n_classes)
+        p = model.run(y=np.eye(n_classes)[labels][:, -n_outputs:])
+        losses.append(-np.log((np.c_[1 - p, p] if n_outputs == 1 else p)[np.arange(20), labels]))
+    assert np.mean(losses) < 1.2 * np.log(n_classes)

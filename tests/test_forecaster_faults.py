@@ -104,6 +104,20 @@ def test_a_spike_too_small_to_reject(survives, stream, deviations):
     survives(stream(), (X, y), START + 1)
 
 
+@pytest.mark.parametrize("size", [1e3, 1e9])
+@pytest.mark.parametrize("row", [0, 1])
+def test_a_spike_that_sets_the_first_scale_is_soon_forgotten(size, row):
+    y = np.random.default_rng(0).normal(size=100)
+    y[row] = size
+    assert np.abs(fr.Forecaster().run(y=y)[20:]).max() < 5
+
+
+@pytest.mark.parametrize("height", [30, 50, 1000])
+def test_a_spike_that_keeps_time_is_a_season(height):
+    y = height * (np.arange(4000) % 24 == 0) + np.random.default_rng(0).normal(size=4000)
+    assert np.mean((fr.Forecaster().run(y=y) - y)[3000:] ** 2) < 1.5
+
+
 @both_streams
 def test_the_size_of_a_spike_makes_no_difference(stream):
     runs = []
@@ -145,8 +159,31 @@ class TestLastingJumps:
         X[START:, 0] = factor * X[START:, 0] + offset
         assert survives(plant(), (X, y), START).shifts >= 1
 
+    @pytest.mark.parametrize("size", ["medium", "small"])
+    @pytest.mark.parametrize(
+        "curve",
+        [
+            lambda t: 1e5 / (1 + np.exp((300 - t) / 12)),
+            lambda t: 2000 * (1 - np.exp(-np.maximum(t - 300, 0) / 30)),
+            lambda t: 10 * np.clip(t - 500, 0, 100),
+            lambda t: 1.05**t,
+        ],
+        ids=["saturation", "warming up", "ramp", "growth"],
+    )
+    def test_a_gradual_one_is_followed_about_as_well_as_by_the_last_value(self, curve, size):
+        y = curve(np.arange(1000)) + np.random.default_rng(0).normal(size=1000)
+        model = fr.Forecaster(size=size)
+        model.run(y=y)
+        assert model.report().shifts >= 1
+        assert model.report().mse < 1.5 * model.report().last_value_mse
+
 
 class TestConstants:
+    def test_a_target_that_gets_stuck_stays_in_its_interval(self):
+        y = np.r_[np.random.default_rng(0).poisson(2, 1000), np.zeros(3000)]
+        found = fr.Forecaster().run(y=y, intervals=True)
+        assert ((found.lower <= 0) & (found.upper >= 0))[1300:].all()
+
     @pytest.mark.parametrize("value", [0.0, 0.1, -3e15])
     def test_a_constant_target_is_predicted_exactly(self, value):
         X, _ = plant()

@@ -65,8 +65,10 @@ class Committee(Part):
         return float(self.mixer.blend(self.guesses))
 
     @kernel
-    def track(self, value: float) -> None:
-        """Update the running means."""
+    def track(self, value: float, is_paused: bool) -> None:
+        """Update the running means and, while the experts may not learn, whom to go by."""
+        if is_paused:
+            self.mixer.bridge(self.guesses, value)
         self.count = min(self.count + 1, 1000.0)
         self.recent_mean += (value - self.recent_mean) / min(self.count, 10.0)
         self.lasting_mean += (value - self.lasting_mean) / self.count
@@ -90,8 +92,10 @@ class Committee(Part):
             steady.learn(values, sizes, errors[first_steady:], variance, forgetting)
 
     @kernel
-    def reopen(self) -> None:
+    def reopen(self, from_last_value: bool) -> None:
         """A column has changed regime, so what was learned is now only a first guess."""
         self.agile.reopen()
         self.steady.reopen()
         self.mixer.reopen()
+        if from_last_value:
+            self.mixer.favour_first()

@@ -1,5 +1,7 @@
 """Weights experts by their recent losses."""
 
+import math
+
 from ..linalg import clear
 from ..machine import Part, Tensor, inline, kernel, maximum, scratch, state, vectors, where
 
@@ -43,6 +45,11 @@ class Ranking(Part):
             self.weights[j] = where(j < n, weight, 0.0)
 
     @kernel
+    def favour_first(self) -> None:
+        clear(self.weights)
+        self.weights[0] = 1.0
+
+    @kernel
     def best(self, start: int, stop: int) -> float:
         """The least loss in a range of experts."""
         least = self.losses[start]
@@ -69,6 +76,8 @@ class Mixer(Part):
     @kernel
     def learn(self, guesses: Tensor, target: float) -> None:
         """Follows a `blend` of all the guesses."""
+        if self.n_rows == 0:
+            clear(self.quick.losses)
         self.n_rows = min(self.n_rows + 1, 500.0)
         n, error = len(guesses), (self.blends[0] - target) ** 2
         usual = self.slow.best(0, n) / self.n_rows
@@ -77,6 +86,19 @@ class Mixer(Part):
         self.slow.learn(guesses, target, trust, self.n_rows)
         # The judge goes by relative errors, so that a bad spell does not blind it afterwards.
         self.judge.learn(self.blends, target, 1 / (self.quick.best(0, n) + error), self.n_rows)
+
+    @kernel
+    def bridge(self, guesses: Tensor, target: float) -> None:
+        """Between `reopen` and `learn`, go by the last few rows alone, and keep no grudge."""
+        if self.n_rows == 0:
+            self.quick.learn(guesses, target, 1.0, math.inf)
+            self.judge.favour_first()
+
+    @inline
+    def favour_first(self) -> None:
+        """Give the first expert the next row."""
+        self.quick.favour_first()
+        self.judge.favour_first()
 
     @inline
     def reopen(self) -> None:

@@ -8,6 +8,8 @@ from .signals import Signals
 
 N_CANDIDATES = 4
 
+_HESITATION = 16.0  # labels, over which a classifier leaves even odds behind
+
 
 class Predictor(Copyable):
     """The signals, a committee for each target, and a network. Either kind may be absent."""
@@ -41,11 +43,13 @@ class Predictor(Copyable):
             self.networks[i].predict(signals, guesses)
             for k in range(len(self.committees)):
                 guesses[k] = self.committees[k].conclude(guesses[k])
+        for k in range(len(self.committees) if signals.labels else 0):
+            doubt = (_HESITATION / (_HESITATION + self.committees[k].count)) ** 2
+            guesses[k] += doubt * (1 / max(len(guesses), 2) - guesses[k])
         for k in range(len(guesses)):
             column = len(signals.now) + k
             self.out[k] = signals.scaler.restore(column, guesses[k])
-            if signals.feeds and signals.scaler.streak[column] > 1:
-                # No spike any more, and not yet a regime: the experts know nothing of it.
+            if signals.repeats(k, guesses[k]):
                 self.out[k] = signals.scaler.reading[column]
         self.normalise(self.out)
 
@@ -104,7 +108,7 @@ class Predictor(Copyable):
             committee = self.committees[k]
             committee.last = signals.targets[k, 0]
             if upset:
-                committee.reopen()
+                committee.reopen(signals.feeds and signals.has_shifted[k] > 0)
             elif not math.isnan(self.values[k]):
                 # One row behind, where a spike has been seen for what it is.
                 largest = 4 * signals.scaler.pace[len(signals.now) + k]
@@ -140,7 +144,7 @@ class Predictor(Copyable):
     @kernel
     def _score(self, k: int, value: float) -> None:
         if len(self.committees):
-            self.committees[k].track(value)
+            self.committees[k].track(value, self.signals.pause > 0)
         error = abs(value - self.guesses[k]) / self._staleness(k)
         self.count[k] = min(self.count[k] + 1, 100.0)
         self.recent_error[k] += (error - self.recent_error[k]) / min(self.count[k], 8.0)

@@ -18,6 +18,7 @@ _USUAL = 4.0  # spreads beyond which a reading is evidence of a new regime
 _QUIET = 30.0  # so is a change this many times smaller than usual
 _PROOF = 300.0  # evidence that settles it: 15 outliers, or 200 quiet rows
 MATURE = 100  # changes of value, before which the scale itself is a guess
+_CREDIBLE = 2e3  # spreads that a regular peak may reach
 _VAST = 1e6  # spreads that no two regimes of one signal lie apart
 
 
@@ -106,6 +107,13 @@ class Scaler(Part):
             self._track(i, value, change / self.unit[i])
         return False
 
+    @inline
+    def admit(self, i: int) -> None:
+        """Widen the spread to hold readings like the latest, unless that is beyond belief."""
+        distance = abs((self.reading[i] - self.anchor[i]) / self.unit[i] - self.centre[i])
+        if distance < _CREDIBLE * self.spread[i]:
+            self.spread[i] = 2 * distance / OUTLIER
+
     @kernel
     def _track(self, i: int, value: float, change: float) -> None:
         count = self.count[i]
@@ -127,6 +135,8 @@ class Scaler(Part):
         is_odd = self.count[i] >= MATURE and not 1 / 6 < self.tempo[i] < 4
         if change > 0 and (is_odd or change * _QUIET < usual_change):
             gain = max(gain, 1.5)
+            if self.count[i] < MATURE:  # a spike in the first rows may have set the scale
+                gain = max(gain, min(math.log(usual_change / change), OUTLIER) / 2)
         elif change == 0 and math.isnan(value) and self.stillness[i] < STUCK:
             gain = 0.0  # one wild value, over and over, is more likely an error code than a level
         elif change == 0 and gain < 0 and self.streak[i] == 0:

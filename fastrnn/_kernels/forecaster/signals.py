@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from ..linalg import copy
-from ..machine import Part, Tensor, inline, kernel, lanes_at, scratch, sequence, state
+from ..machine import Part, Tensor, inline, kernel, lanes_at, scratch, sequence, state, vectors
 from .scaler import MATURE, OUTLIER, STUCK, Scaler, clipped_ratio, within
 
 _SETTLE = 32  # rows that a break takes to pass through the lags
 _SPIKE = 12.0  # usual changes, there and back again
+_QUICK_BEAT = 56  # rows; peaks this frequent are no outliers once they count towards the spread
+_SLIGHT = 0.1  # of a usual change
 _DOZING = 8  # rows of a missing or stuck input, before which they have done no harm
 _ASLEEP = 1000  # rows of a missing or stuck input, after which the experts have unlearned it
 _SUREST = 1e-3  # the least probability of a class
@@ -32,6 +34,7 @@ class Signals(Part):
         self.now = scratch(n_inputs)
         self.is_complete = scratch(dtype=np.int64)  # no input that has ever moved is missing
         self.has_woken = scratch(dtype=np.int64)  # on this row, an input has come back to life
+        self.has_shifted = scratch(n_outputs, registers=0)  # and a target has changed regime
         self.complete_share = state()
         self.n_learned = state()
         self.inputs = sequence((input_lags, n_inputs))
@@ -42,6 +45,7 @@ class Signals(Part):
         self.extremes = state((n_outputs, 2), registers=0)  # the lowest and highest values
         self.gap = sequence(n_outputs, registers=0)  # rows since the target was last seen
         self.is_begun = sequence(n_outputs, registers=0)  # it has been seen in this sequence
+        self.spike_ages = sequence((n_outputs, 8), initial=np.inf)  # in rows, newest first
         self.pause = sequence(dtype=np.int64)  # rows until the lags can be trusted again
 
     def summary_width(self, changes: int) -> int:
@@ -85,6 +89,17 @@ class Signals(Part):
         """Whether the lags are sound enough to learn target k from."""
         is_stuck = self.scaler.stillness[len(self.now) + k] > STUCK and not self.labels
         return bool(self.pause == 0 and (self.is_begun[k] > 0 or not self.feeds) and not is_stuck)
+
+    @inline
+    def repeats(self, k: int, guess: float) -> bool:
+        """Whether target k's last reading is a better answer than this guess."""
+        scaler, column = self.scaler, len(self.now) + k
+        # No spike any more, and not yet a regime: the experts know nothing of it.
+        is_unknown = scaler.streak[column] > 1
+        # A stuck target teaches nothing, so a slight bias would stay for good.
+        is_slight = abs(guess - self.base(k)) < _SLIGHT * scaler.pace[column]
+        is_stuck = scaler.stillness[column] > STUCK and not self.labels
+        return bool(self.feeds and (is_unknown or (is_stuck and is_slight)))
 
     @inline
     def base(self, k: int) -> float:
@@ -151,12 +166,17 @@ class Signals(Part):
             any_upset |= upset
             if column >= n:
                 k, value = column - n, scaler.value(column, reading)
+                self.has_shifted[k] = upset
                 if math.isnan(value):
                     value = self._plausible(k, guesses[k])
                     self.gap[k] += 1
+                    if learn and abs(reading) < math.inf and scaler.streak[column] == 1:
+                        self._reconsider(k)
                 else:
                     self._meet(k, value, guesses[k], upset, learn)
                 _push(self.targets[k], value)
+                for j in vectors(self.spike_ages):
+                    self.spike_ages[k, j] += 1.0
             else:
                 has_woken |= self._wakes(column, reading) and learn
                 self.depth = 0 if upset else self.depth
@@ -165,6 +185,12 @@ class Signals(Part):
         if any_upset:
             self.pause = _SETTLE
         return any_upset
+
+    @kernel
+    def _reconsider(self, k: int) -> None:
+        """Outliers that come on a quick, steady beat are part of the signal."""
+        if _add_beat(self.spike_ages[k]) <= _QUICK_BEAT:
+            self.scaler.admit(len(self.now) + k)
 
     @kernel
     def is_awake(self) -> bool:
@@ -202,9 +228,10 @@ class Signals(Part):
             self.stride[k] = max(0.9995 * self.stride[k], step)
             self.extremes[k, 0] = min(self.extremes[k, 0], value)
             self.extremes[k, 1] = max(self.extremes[k, 1], value)
-        # Hindsight shows a lesser spike, which must not come back through the lags.
+        # Hindsight shows a lesser spike, which must not come back through the lags by chance.
         height = min(abs(history[0] - history[1]), abs(history[0] - value))
-        if height > _SPIKE * self.scaler.pace[len(self.now) + k] + 2 * abs(value - history[1]):
+        usual = _SPIKE * self.scaler.pace[len(self.now) + k] + 2 * abs(value - history[1])
+        if height > usual and _add_beat(self.spike_ages[k]) == math.inf:
             history[0] = (history[1] + value) / 2
         self.gap[k], self.is_begun[k] = 0.0, 1.0
 
@@ -232,6 +259,18 @@ class Signals(Part):
         column = len(self.now) + k
         centre, reach = self.scaler.centre[column], OUTLIER * self.scaler.spread[column]
         return within(guess, centre - reach, centre + reach)
+
+
+@kernel
+def _add_beat(ages: Tensor) -> float:
+    """Note an event. Returns the period if it is the third of an even series, or else infinity."""
+    period = math.inf
+    for i in range(len(ages)):
+        for earlier in range(i + 1, len(ages)):
+            if ages[earlier] == 2 * ages[i]:
+                period = min(period, ages[i])
+    _push(ages, 0.0)
+    return period
 
 
 @kernel
