@@ -3,6 +3,7 @@
 import datetime
 import math
 import struct
+import sys
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -13,10 +14,17 @@ Features = Mapping[Any, Any]
 _TIME_STAMPS = datetime.date, datetime.time, np.datetime64
 
 
+def is_absent(value: Any) -> bool:
+    """Whether it is None or pandas' NA."""
+    return value is None or value is getattr(sys.modules.get("pandas"), "NA", None)
+
+
 def as_number(name: str, value: Any) -> float:
-    """Unlike `float`, takes None as missing and refuses text."""
+    """Unlike `float`, takes None and pandas' NA as missing and refuses text."""
+    if is_absent(value):
+        return math.nan
     try:
-        return math.nan if value is None else float(struct.unpack("d", struct.pack("d", value))[0])
+        return float(struct.unpack("d", struct.pack("d", value))[0])
     except struct.error:
         raise ValueError(f"{name} is {value!r}, which is not a number") from None
 

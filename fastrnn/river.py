@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _checks, _classes
 from ._extras import needs
-from ._features import Features, Layout, as_number
+from ._features import Features, Layout, as_number, is_absent
 from ._forecaster import Forecaster
 from ._forecaster.guests import Factory
 from ._forecaster.model import MAX_INPUTS, MAX_OUTPUTS, MAX_STEPS
@@ -99,7 +99,7 @@ class RNNRegressor(_Estimator, base.Regressor):
     """A `Forecaster` of a number. Rows are a sequence in time, which only `learn_one` moves on.
 
     The settings are `Forecaster`'s. Features need no scaling, and may come and go: one that is
-    absent, None or NaN is missing, and dates are left out. More than `max_features` raise.
+    absent, None, NaN or NA is missing, and dates are left out. More than `max_features` raise.
 
     >>> model = RNNRegressor()
     >>> for t in range(300):
@@ -164,7 +164,7 @@ class RNNClassifier(_Estimator, base.Classifier):
         numbers = self._numbers
         if y in numbers:
             self._learn(x, numbers[y], len(numbers))
-        elif y is None or y != y:
+        elif is_absent(y) or y != y:
             self._learn(x, math.nan, len(numbers))
         elif len(numbers) < self.max_classes:
             self._learn(x, float(len(numbers)), len(numbers) + 1)
@@ -205,7 +205,7 @@ class RNNForecaster(_Estimator, time_series.base.Forecaster):
         if xs is None and self._layout.width:
             raise ValueError(
                 "a model with features needs their future values: give xs, with a dict for each "
-                "step; a feature that is left out is held at its last value"
+                "step; a feature that is left out counts as missing and fades to its mean"
             )
         if xs is not None and len(xs) != steps:
             raise ValueError(f"xs has {len(xs)} rows, but horizon is {steps}")

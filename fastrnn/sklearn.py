@@ -1,6 +1,8 @@
 """`Forecaster` as a scikit-learn regressor and classifier."""
 
+import contextlib
 import numbers
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -49,6 +51,16 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "forecaster_")
 
+    @contextlib.contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        """Validation records the new features before the fit is known to succeed."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
     def _validated(self, *data: Any, **options: bool) -> Any:
         return validate_data(self, *data, ensure_all_finite=False, **options)
 
@@ -57,7 +69,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         seed = settings.pop("random_state")
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        return Forecaster(self.n_features_in_, n_outputs, loss=loss, seed=seed, **settings)
+        model = Forecaster(self.n_features_in_, n_outputs, loss=loss, seed=seed, **settings)
+        if hasattr(self, "feature_names_in_"):
+            model._columns = {"inputs": list(map(str, self.feature_names_in_))}
+        return model
 
     def _look_ahead(self, X: ArrayLike) -> Any:
         """Predictions for the rows after those learned, with the model then put back."""
@@ -90,7 +105,8 @@ class RNNRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Start afresh, and learn the rows once, in order."""
-        return self._learn(X, y, afresh=True)
+        with self._undone_on_failure():
+            return self._learn(X, y, afresh=True)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the rows that come next. Any split of the rows gives the same model as `fit`."""
@@ -123,7 +139,8 @@ class RNNClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Start afresh, and learn the rows once, in order."""
-        return self._learn(X, y, None, afresh=True)
+        with self._undone_on_failure():
+            return self._learn(X, y, None, afresh=True)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Learn the rows that come next. The first call lists every label in `classes`."""

@@ -5,6 +5,7 @@ import math
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from river import checks, datasets, evaluate, linear_model, metrics, preprocessing, time_series
 
@@ -158,3 +159,14 @@ def test_the_forecaster_runs_in_rivers_evaluation():
     assert errors(dated, RNNForecaster(horizon=3)) == errors(plain, RNNForecaster(horizon=3))
     trend = [({"t": t}, 5.0 * t) for t in range(200)]
     assert max(errors(trend, preprocessing.MaxAbsScaler() | RNNForecaster(horizon=3))) < 20
+
+
+@pytest.mark.parametrize("kind", [RNNRegressor, RNNClassifier])
+def test_pandas_na_is_missing(kind):
+    def prediction(missing):
+        model = kind()
+        for x, y in [(1, 0), (missing, 1), (3, missing), (4, 1)]:
+            model.learn_one({"a": x}, y)
+        return getattr(model, "predict_proba_one", model.predict_one)({"a": missing})
+
+    assert prediction(pd.NA) == prediction(None)

@@ -119,3 +119,24 @@ def test_a_pipeline_is_searched_over_time_series_splits():
     search = GridSearchCV(pipeline, grid, cv=TimeSeriesSplit(2), error_score="raise").fit(frame, y)
     assert search.best_score_ > 0.95
     assert list(search.best_estimator_[-1].feature_names_in_) == ["u", "v"]
+
+
+def test_the_forecaster_knows_the_columns():
+    X, y = rows(50)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    model = RNNRegressor().fit(frame, y).forecaster_
+    assert_array_equal(model.forecast(X=frame[:2]).mean, model.forecast(X=X[:2]).mean)
+    with pytest.raises(ValueError, match="columns"):
+        model.forecast(X=frame[["b", "a"]][:2])
+
+
+@pytest.mark.parametrize("kind", [RNNRegressor, RNNClassifier])
+def test_a_failed_refit_changes_nothing(kind):
+    X, y = rows(50)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    estimator = kind().fit(frame, y > 7)
+    before = estimator.predict(frame)
+    with pytest.raises(ValueError, match="size"):
+        estimator.set_params(size="vast").fit(X[:, :1], y > 7)
+    assert (estimator.n_features_in_, list(estimator.feature_names_in_)) == (2, ["a", "b"])
+    assert_array_equal(estimator.predict(frame), before)
