@@ -274,7 +274,13 @@ def test_a_mark_that_may_be_decimal_or_not_has_to_be_named(content, mark, values
     ("content", "values", "warning"),
     [
         ("n;y\n1;1,234\n2;2,500\n", [1.234, 2.5], None),
-        ("n\ty\n1\t1.234\n2\t950\n", [1.234, 950], None),
+        ("n\ty\n1\t1.234\n2\t950\n", [1.234, 950], "taken as decimals"),
+        ("n|y\n1|-950\n2|1.234\n", [-950, 1.234], "taken as decimals"),
+        ("y\n950\n1.234\n", [950, 1.234], "taken as decimals"),
+        ("n\ty\n1\t1.234\n2\t1950\n", [1.234, 1950], None),
+        ("n\ty\n1\t1.234\n2\t2.500\n", [1.234, 2.5], None),
+        ("x\ty\n0.5\t1.234\n2\t950\n", [1.234, 950], None),
+        ("n,y\n1,1.234\n2,950\n", [1.234, 950], None),
         ("n\ty\n1\t1,234\n2\t0,5\n", [1.234, 0.5], None),
         ("x;y\n0,5;1.234\n1;950\n", [1234, 950], "taken to separate thousands"),
         ("n;y\n1;1.234\n2;2.500\n", [1.234, 2.5], "taken as decimals"),
@@ -426,3 +432,56 @@ def test_a_forecast_keeps_a_date_with_spaces_in_its_own_column():
 
 def test_names_that_are_units_below_a_title():
     assert run("Meter 4;;\nTime;Volts;kW\n1;230;5\n2;231;6\n").cells("kW") == ["5", "6"]
+
+
+def test_whole_numbers_in_an_earlier_block_count_towards_the_doubt():
+    assert "line 3, column 'y': taken as" in run_line_by_line("n\ty\n1\t950\n2\t1.099\n").err
+
+
+OPEN_METEO = (
+    "latitude,longitude,elevation,utc_offset_seconds,timezone,timezone_abbreviation\n"
+    "52.52,13.419998,38.0,0,GMT,GMT\n\n"
+)
+
+
+@pytest.mark.parametrize("options", [[], ["--target", "load"]])
+@pytest.mark.parametrize("first", ["2024-03-0{}", "{}", "site {}"])
+@pytest.mark.parametrize("n_others", [0, 1, 4, 6])
+@pytest.mark.parametrize(
+    "title", ["Energy report{0}\nMarch 2024{0}\n", "2024-03-01{}\n", "2024{}\n", OPEN_METEO]
+)
+def test_titles_that_look_like_data(title, n_others, first, options):
+    rows = [[first.format(n), *[0] * n_others, 4 + n] for n in (1, 2, 3)]
+    content = table(rows, ["when", *"abcdef"[:n_others], "load"])
+    result = run(title.format("," * (n_others + 1)) + content, *options)
+    assert result.cells("load") == ["5", "6", "7"], result.err
+
+
+@pytest.mark.parametrize("title", ["Meter,4711", "Site,12"])
+def test_a_title_that_is_like_a_row_yields_to_the_line_with_the_names(title):
+    content = f"{title}\nsite,load\na,5\nb,6\na,7\n"
+    assert run(content, "--id", "site").cells("load") == ["5", "6", "7"]
+    run(content).assert_refused("line 2", "'load' is not a number")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("y\n<0.5\n<0.5\n1\n2\n", "line 2, column 'y': '<0.5'"),
+        ("y\n<0.5\n1\n2\n", "line 2, column 'y': '<0.5'"),
+        ("y\nerror\nerror\n1\n2\n", "line 2, column 'y': 'error'"),
+        ("<0.5\n1\n2\n", "line 1, column 'column 1': '<0.5'"),
+        ("2023-12-30,error\n2023-12-31,5\n2024-01-01,6\n", "line 1, column 'column 2': 'error'"),
+        ("t,y\n1,\nno,no\n3,5\n4,6\n", "line 3, column 'y': 'no'"),
+        ("1\nerror\n2\n3\n", "line 2, column 'column 1': 'error'"),
+    ],
+)
+def test_bad_rows_near_the_top_are_not_taken_for_the_header(content, words):
+    run(content).assert_refused(words)
+
+
+@pytest.mark.parametrize("label", ["", "Total 2024", "Summe", "2024-01-04"])
+def test_a_last_row_with_no_date_draws_a_warning(label):
+    result = run(f"d,y\n2024-01-01,5\n2024-01-02,6\n2024-01-03,7\n{label},18\n")
+    is_warned = f"line 5, column 'd': {label!r} is not a date" in result.err
+    assert is_warned == (label != "2024-01-04")

@@ -17,6 +17,7 @@ import fastrnn as fr
 from fastrnn import _cli
 from fastrnn._cli.reading import source
 from fastrnn._forecaster import guests
+from fastrnn._forecaster.model import MAX_DELAY
 
 from .cli_support import (
     HEADER,
@@ -121,8 +122,6 @@ def test_every_learner_is_offered_and_reaches_the_model(monkeypatch):
         ("--target site", ["line 2, column 'site'", "not a number"]),
         ("--target load --input Load", ["'load' cannot be both a target and an input"]),
         ("--level 90", ["--level"]),
-        ("--level nan", ["level"]),
-        ("--delay 99999999", ["delay", "10,000"]),
         ("--learner magic", ["wogd"]),
         ("--encoding klingon", ["klingon"]),
         ("--time-format %Y", ["--time"]),
@@ -135,6 +134,20 @@ def test_a_wrong_option_is_refused_before_any_output(options, words):
     result = run(table(), *options.split())
     result.assert_refused(*words)
     assert not result.out
+
+
+@pytest.mark.parametrize(
+    "option", ["--level=nan", f"--delay={MAX_DELAY + 1}", "--id=", "--time-format="]
+)
+def test_a_value_that_no_file_could_make_right_exits_with_2(option):
+    result = run(table(), option)
+    assert result.code == 2
+    result.assert_refused(option.partition("=")[0])
+
+
+def test_a_picture_that_needs_latex_is_refused_without_it(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    run(table(), "--plot", "out.pgf").assert_refused("out.pgf", "LaTeX")
 
 
 def test_a_file_that_is_not_there():
@@ -240,6 +253,25 @@ def test_a_forecast_follows_the_rows():
         (["1700000000000", "1700000000500"], ["1700000001000", "1700000001500"]),
         (["1", "1", "2", "2"], ["", ""]),
         (["1"], ["", ""]),
+        (["1", "2", "3", "5", "7"], ["8", "9"]),
+        (["1", "2", "4", "6", "8", "10", "12"], ["14", "16"]),
+        (["1", "11", "12", "13"], ["14", "15"]),
+        (["2024-01-01", "2024-01-01T01:00"], ["2024-01-01T02:00", "2024-01-01T03:00"]),
+        (["30.01.2024 23:00", "31.01.2024"], ["31.01.2024 01:00", "31.01.2024 02:00"]),
+        (["10:00:30", "10:01"], ["10:01:30", "10:02:00"]),
+        (["2024-01-01T00:00Z", "2024-01-01T01:00Z"], ["2024-01-01T02:00Z", "2024-01-01T03:00Z"]),
+        (
+            ["2023-03-01T00:00:00+01:00", "2023-04-01T00:00:00+02:00"],
+            ["2023-05-01T00:00:00+02:00", "2023-06-01T00:00:00+02:00"],
+        ),
+        (
+            ["2023-09-30 00:00+02", "2023-10-31 00:00+01"],
+            ["2023-11-30 00:00+01", "2023-12-31 00:00+01"],
+        ),
+        (
+            ["2023-03-12T00:00-0500", "2023-03-13T00:00-0400"],
+            ["2023-03-14T00:00-0400", "2023-03-15T00:00-0400"],
+        ),
     ],
 )
 def test_the_time_stamps_of_a_forecast(stamps, upcoming):
@@ -259,6 +291,7 @@ def test_a_forecast_with_inputs_says_that_it_lacks_their_future():
     result = run(table(), "--input", "temp", "--forecast", 2)
     result.assert_predicts(expected)
     assert "needs the future values of the inputs 'temp'" in result.err
+    assert "fade to their mean" in result.err
 
 
 @pytest.mark.parametrize("route", [run, run_line_by_line])

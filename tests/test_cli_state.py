@@ -145,7 +145,7 @@ def test_a_model_saved_by_python_is_a_state(has_names):
 def test_the_keys_of_format_1_stay():
     run(table(), "--input", "temp", "--output", "out.csv", *TIMED)
     header, arrays = _checkpoint.read("state")
-    assert list(header["cli"].pop("output")) == ["path", "header", "size", "checksum"]
+    assert list(header["cli"].pop("output")) == ["header", "size", "checksum"]
     latest = pd.Timestamp(HOURS[-1]).timestamp()
     assert header["cli"] == {
         "roles": {
@@ -156,9 +156,11 @@ def test_the_keys_of_format_1_stay():
             "labels": ["time"],
             "table": HEADER,
         },
-        "clocks": {"": [latest, latest, 1, 3600, 3600, False]},
+        "clocks": {"": [latest, latest, 1, 3600, 3600, False, 0]},
         "is_dated": True,
         "time_format": "%Y-%m-%d %H:%M:%S",
+        "zone": None,
+        "decimal": ".",
         "missing": [],
     }
     _checkpoint.write("state", header, arrays)
@@ -255,3 +257,80 @@ def test_skipping_by_the_time_of_day_alone_draws_a_warning():
 def test_all_inputs_does_not_pass_in_silence_when_the_state_has_fewer():
     run(table(), *STATE)
     assert "despite --all-inputs" in run(table(), "--all-inputs", *STATE).err
+
+
+@pytest.mark.parametrize("name", ["ahead.csv", "ahead.gz"])
+def test_forecasts_to_another_file_can_be_repeated_and_the_output_is_still_continued(name):
+    unpack = gzip.decompress if name.endswith("gz") else bytes
+    for end in 25, 40, 60:
+        run(table(ROWS[:end]), "--output", "out.csv", *TIMED)
+        for content in table(ROWS[:end]), "":
+            assert run(content, "--forecast", 3, "--output", name, *STATE).code == 0
+            assert unpack(Path(name).read_bytes()).count(b"\n") == 1 + 3
+    assert Path("out.csv").read_text() == run(table()).out
+
+
+def test_the_output_is_continued_after_a_move_and_in_another_letter_case():
+    run(table(ROWS[:25]), "--output", "out.csv", *TIMED)
+    Path("out.csv").rename("moved.csv")
+    result = run(table(header=[name.title() for name in HEADER]), "--output", "moved.csv", *STATE)
+    assert "Skipped 25 rows not later than the last one learned" in result.err
+    assert Path("moved.csv").read_text() == run(table()).out
+
+
+@pytest.mark.parametrize("route", [run, run_line_by_line])
+@pytest.mark.parametrize("content", [table(), table(ROWS[:40]), ""], ids=range(3))
+def test_an_output_that_cannot_be_continued_is_not_replaced_by_less(content, route):
+    run(table(ROWS[:25]), "--output", "out.csv", *TIMED)
+    run(table(ROWS[:40]), "--output", "other.csv", *TIMED)
+    before = Path("state").read_bytes(), Path("out.csv").read_bytes()
+    result = route(content, "--forecast", 1, "--output", "out.csv", *STATE)
+    result.assert_refused("out.csv", "cannot be continued")
+    assert (Path("state").read_bytes(), Path("out.csv").read_bytes()) == before
+    run(table(ROWS[40:]), "--output", "out.csv", *STATE)
+    assert Path("out.csv").read_text().splitlines()[1:] == lines(run(table()))[40:]
+
+
+def test_an_output_is_not_lost_to_a_change_of_columns():
+    before = run(table(ROWS[:25])).out
+    run(table(ROWS[:25]), "--output", "out.csv", *STATE)
+    undated = table([row[1:] for row in ROWS[25:]], HEADER[1:])
+    run(undated, "--output", "out.csv", *STATE).assert_refused("has the columns 'time,load,")
+    assert Path("out.csv").read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "words"),
+    [
+        ("1,a,5\n2,a,\n", "--time t --state s", "the last rows have no target"),
+        ("1,a,5\n2,a,\n1,b,\n2,b,6\n", "--time t --state s --id id", "the last rows of 'a' have"),
+        ("1,a,\n2,a,5\n", "--time t --state s", None),
+        ("1,a,5\n2,a,\n", "--state s", None),
+        ("1,a,5\n2,a,\n", "--time t", None),
+    ],
+)
+def test_last_rows_whose_targets_would_never_be_learned_draw_a_warning(rows, options, words):
+    result = run(f"t,id,y\n{rows}", *options.split())
+    assert result.code == 0
+    assert words in result.err if words else "Warning" not in result.err
+
+
+@pytest.mark.parametrize(("cell", "options"), [("950", ["--decimal", ","]), ("950,5", [])])
+def test_the_decimal_mark_is_remembered_for_where_a_file_leaves_it_open(cell, options):
+    assert run(f"t;y\n1;1.100\n2;{cell}\n", *options, *STATE).cells("y")[0] == "1100"
+    run("t;y\n3;900\n", *STATE)
+    assert run("t;y\n4;1.150\n", *STATE).cells("y") == ["1150"]
+    assert run("t;y\n5;1.150\n6;1.5\n", *STATE).cells("y") == ["1.15", "1.5"]
+
+
+def test_the_zone_is_remembered():
+    run("t,y\n2024-01-01T00:00-05:00,1\n2024-01-01T01:00-05:00,2\n", "--time", "t", *STATE)
+    assert run("", "--forecast", 1, *STATE).cells("t") == ["2024-01-01T02:00-05:00"]
+
+
+def test_a_new_id_ahead_of_learned_rows_does_not_cost_the_output():
+    run("id,time,y\na,1,5\n", "--id", "id", *TIMED)
+    Path("out.csv").write_text("precious")
+    result = run_line_by_line("id,time,y\nb,1,6\na,1,5\n", "--output", "out.csv", *STATE)
+    result.assert_refused("cannot be continued")
+    assert Path("out.csv").read_text() == "precious"

@@ -1,6 +1,7 @@
 """The commands and their options. Each imports what it needs when it runs, so --help is instant."""
 
 import codecs
+import math
 from typing import Any
 
 import click
@@ -16,6 +17,18 @@ def _separator(context: click.Context, option: click.Parameter, value: str | Non
     value = "\t" if value in ("tab", r"\t") else value
     if value is not None and (len(value) != 1 or not value.isascii() or value in '"\r\n'):
         raise click.BadParameter("give one character, or the word tab")
+    return value
+
+
+def _filled(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    if value == "":
+        raise click.BadParameter("it is empty")
+    return value
+
+
+def _level(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and math.isnan(value):  # which FloatRange lets through
+        raise click.BadParameter("give a number between 0 and 1")
     return value
 
 
@@ -58,7 +71,12 @@ def main() -> None:
     help="The time stamps, to check for gaps and to skip rows that --state has learned; repeat to "
     "join a date and a time of day.",
 )
-@click.option("--id", metavar="COL", help="Keep a small model for each value of this column.")
+@click.option(
+    "--id",
+    metavar="COL",
+    callback=_filled,
+    help="Keep a small model for each value of this column.",
+)
 @click.option(
     "--learner",
     type=click.Choice(_LEARNERS, case_sensitive=False),
@@ -76,11 +94,12 @@ def main() -> None:
     "--level",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     metavar="P",
+    callback=_level,
     help="The share of targets that the intervals should hold; 0.9 by default.",
 )
 @click.option(
     "--delay",
-    type=click.IntRange(0),
+    type=click.IntRange(0, 10_000),
     metavar="ROWS",
     help="The target in each row belongs to the row this many earlier.",
 )
@@ -107,6 +126,7 @@ def main() -> None:
 @click.option(
     "--time-format",
     metavar="FORMAT",
+    callback=_filled,
     help="The form of the time stamps, such as '%d/%m/%Y %H:%M', where the file does not show it.",
 )
 @click.option(

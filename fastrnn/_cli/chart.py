@@ -67,7 +67,7 @@ class Chart:
         n_rows, n_steps = self._n_rows[name], len(ahead[0]) if ahead else 0
         at, x_label = np.arange(n_rows - len(times), n_rows + n_steps) + 1, "row"
         if self._roles.time and np.all(np.diff(times) > 0):
-            upcoming = state.clocks[name].upcoming(n_steps, state.is_dated)
+            upcoming = state.upcoming(name, n_steps)
             if upcoming is not None:
                 stamps, x_label = np.append(times, upcoming), " ".join(self._roles.time)
                 at = (stamps * 1e6).astype("datetime64[us]") if state.is_dated else stamps

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from .._rows import Matrix
 from .messages import counted, quoted, warn
+from .reading.dates import utc_offset
 from .rows import Rows
 
 ONLY_STREAM = ""  # its id, without --id
-_DAY = 86_400
+_HOUR, _DAY, _MONTH = 3600, 86_400, 2_629_746
+_GAPS_FOR_A_RATE = 5
 _TOLERANCE = 1.5  # intervals within this factor of each other are alike, as months are
 _MOST_WARNINGS = 3  # of each kind
 _FAULTS = {
@@ -29,6 +31,7 @@ class Clock:
     `latest` is the greatest stamp so far, and `n_since` counts the rows from the first that had it.
     `last` is the last row's stamp and `interval` the time before that row. `step` is the usual
     interval, or 0 while unknown. `was_shared` says that the stamp before `latest` had several rows.
+    `n_unusual` counts the last intervals that are like each other and unlike `step`.
     """
 
     latest: float
@@ -37,6 +40,7 @@ class Clock:
     interval: float = 0.0
     step: float = 0.0
     was_shared: bool = False
+    n_unusual: int = 0
 
     def tick(self, time: float) -> str | None:
         """Move on by a row, and name what is odd about its stamp."""
@@ -49,27 +53,34 @@ class Clock:
         if interval <= 0:
             return "backward step" if interval else "repeated time stamp"
         step = self.step or interval
-        # Two intervals alike in a row mean that the rate has changed.
-        if interval == step or _are_alike(interval, step) or _are_alike(interval, before):
-            self.step = interval
+        if interval == step or _are_alike(interval, step):
+            self.step, self.n_unusual = interval, 0
             return None
-        return "gap" if interval > step else None
+        is_again = _are_alike(interval, before)
+        self.n_unusual = self.n_unusual + 1 if is_again else 1
+        # Intervals alike in a row mean that the rate has changed, but a few long ones may be gaps.
+        if self.n_unusual >= (_GAPS_FOR_A_RATE if interval > step else 2):
+            self.step, self.n_unusual = interval, 0
+        return "gap" if interval > step and not is_again else None
 
-    def upcoming(self, n_steps: int, is_dated: bool) -> Matrix | None:
-        """The next stamps, if each row has had its own. Steps of whole months stay so."""
+    def upcoming(self, n_steps: int, is_dated: bool, zone: str | None) -> Matrix | None:
+        """The next stamps, if each row has had its own. Steps of whole days or months stay so."""
         if not self.step or self.was_shared or not self.interval:
             return None
-        steps = np.arange(1, n_steps + 1)
-        start = self.last if self.interval == self.step else self.latest  # `latest` may be a slip
-        if is_dated and self.step >= 28 * _DAY:
+        steps, step = np.arange(1, n_steps + 1), self.step
+        start = self.last if self.interval == step else self.latest  # `latest` may be a slip
+        slack = _HOUR if zone else 0  # the clocks may have changed in the last interval
+        if is_dated and step >= 28 * _DAY - slack:
+            n_months = round(step / _MONTH)
             for shift in 0, _DAY:  # a day later, the ends of months are all the same day
-                ends = np.array([start - self.step, start]) + shift
-                months = ends.astype("datetime64[s]").astype("datetime64[M]")
-                offsets = ends - _seconds(months)
-                if offsets[0] == offsets[1] < 28 * _DAY:
-                    starts = _seconds(months[1] + steps * np.diff(months))
-                    return starts + float(offsets[1] - shift)
-        return start + steps * self.step
+                local = start + utc_offset(zone) + shift
+                month = np.array(local).astype("datetime64[s]").astype("datetime64[M]")
+                starts = _seconds(month + n_months * np.arange(-1, n_steps + 1))
+                if local - starts[1] < 28 * _DAY and abs(starts[1] - starts[0] - step) <= slack:
+                    return starts[2:] + float(start - starts[1])
+        if (days := round(step / _DAY) * _DAY) and abs(step - days) == slack:
+            step = days
+        return start + steps * step
 
 
 def _seconds(months: NDArray[np.datetime64]) -> Matrix:
@@ -95,9 +106,15 @@ class Timekeeper:
     def __init__(self, clocks: dict[str, Clock]) -> None:
         self._clocks = clocks
         self._replays = {name: _Replay(clock.n_since) for name, clock in clocks.items()}
+        self._n_resumed = len(clocks)
         self._faults: Counter[str] = Counter()
         self._has_carried_on = False
         self.n_skipped = 0
+
+    @property
+    def may_be_replaying(self) -> bool:
+        """Whether rows were skipped, or only new ids have come, which cannot tell."""
+        return bool(self.n_skipped) or 0 < self._n_resumed == len(self._replays)
 
     def admit(self, rows: Rows) -> Rows:
         """Warn of odd stamps, and leave out the leading rows that an earlier run has learned."""

@@ -1,6 +1,7 @@
 """Where the output goes, and the care that no file is lost on the way."""
 
 import contextlib
+import csv
 import dataclasses
 import gzip
 import itertools
@@ -14,9 +15,12 @@ from typing import Any, BinaryIO
 from click import ClickException
 
 from .._checkpoint import replacing
+from .messages import quoted
 from .options import Options
+from .reading.layout import folded
 
 _TAIL_BYTES = 1024
+_ELSEWHERE = "name another file, or move that one away"
 
 
 def check_writable(option: str, path: str) -> None:
@@ -61,7 +65,6 @@ def check_files(options: Options, input_status: os.stat_result) -> None:
 class Bookmark:
     """How far an output file had come when a state was saved, and a CRC-32 of its last bytes."""
 
-    path: str
     header: str
     size: int
     checksum: int
@@ -70,7 +73,11 @@ class Bookmark:
     def of(cls, path: Path, header: str, size: int) -> "Bookmark":
         with path.open("rb") as file:
             start = file.seek(max(size - _TAIL_BYTES, 0))
-            return cls(str(path), header, size, zlib.crc32(file.read(size - start)))
+            return cls(header, size, zlib.crc32(file.read(size - start)))
+
+    def is_in(self, path: Path) -> bool:
+        """Judged by the bytes, since files get moved."""
+        return path.exists() and self == self.of(path, self.header, self.size)
 
 
 class Destination:
@@ -85,6 +92,7 @@ class Destination:
         self._is_zipped = (name or "").lower().endswith(".gz")
         self._path: Path | None = None
         self._committed_size: int | None = None
+        self._may_replace = False
         self._files = contextlib.ExitStack()
         self._file: BinaryIO
         if name is None or name == "-":
@@ -93,10 +101,37 @@ class Destination:
             self._file = self._files.enter_context(Path(name).open("wb"))  # noqa: SIM115
         else:
             self._path = path = Path(name).resolve()
-            if bookmark and path.exists() and bookmark == Bookmark.of(path, header, bookmark.size):
+            if not (bookmark and bookmark.is_in(path)):
+                self._file = self._files.enter_context(replacing(path))
+            elif folded(bookmark.header) == folded(header):
                 self._continue(path, bookmark.size)
             else:
-                self._file = self._files.enter_context(replacing(path))
+                raise ClickException(
+                    f"--output {name} has the columns {quoted(bookmark.header.strip())}, but this "
+                    f"run writes {quoted(header.strip())}: {_ELSEWHERE}"
+                )
+
+    def refuse_to_replace(self, target: int) -> None:
+        """For a run that leaves earlier rows out. Only a file with no `target` cell may go."""
+        path = self._path
+        if path is None or self._committed_size is not None or self._may_replace:
+            return
+        if path.exists() and not self._is_only_a_forecast(path, target):
+            raise ClickException(
+                f"--output {path} is not as the state left it, so it cannot be continued, and "
+                f"replacing it would lose the rows of earlier runs: {_ELSEWHERE}"
+            )
+        self._may_replace = True
+
+    def _is_only_a_forecast(self, path: Path, target: int) -> bool:
+        opened = gzip.open if self._is_zipped else open
+        with (
+            contextlib.suppress(ValueError, IndexError, EOFError, OSError, csv.Error, zlib.error),
+            opened(path, "rt", encoding="utf-8") as file,
+        ):
+            is_ours = folded(file.readline() or self._header) == folded(self._header)
+            return is_ours and not any(cells[target] for cells in csv.reader(file))
+        return False
 
     def _continue(self, path: Path, size: int) -> None:
         self._file = self._files.enter_context(path.open("r+b", buffering=0))

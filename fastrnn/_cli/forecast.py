@@ -21,9 +21,10 @@ def forecasts(state: State, roles: Roles, n_steps: int) -> Iterator[tuple[list[s
     """The streams in groups, with their forecasts by stream, step and target."""
     if roles.inputs:
         warn(
-            f"a forecast needs the future values of the inputs {listed(roles.inputs)}. They are "
-            "held at their last values, which the intervals do not allow for. To give them, "
-            "add rows with an empty target instead of --forecast"
+            f"a forecast needs the future values of the inputs {listed(roles.inputs)}. They count "
+            "as missing and fade to their mean, and the intervals do not allow for their being "
+            "unknown. To give them, add rows with an empty target instead of --forecast, and run "
+            "those on a copy of any --state"
         )
     names = list(state.model) if roles.id else [ONLY_STREAM]
     size = max(_ROWS_AT_ONCE // n_steps, 1)
@@ -36,12 +37,11 @@ def forecasts(state: State, roles: Roles, n_steps: int) -> Iterator[tuple[list[s
 
 
 def _stamps(state: State, name: str, n_steps: int) -> list[str]:
-    clock = state.clocks.get(name)
-    times = clock.upcoming(n_steps, state.is_dated) if clock else None
+    times = state.upcoming(name, n_steps)
     if times is None or (state.is_dated and not state.time_format):
         return [""] * n_steps
     if state.time_format:
-        return format_dates(times, state.time_format)
+        return format_dates(times, state.time_format, state.zone)
     return [f"{time:.0f}" if time.is_integer() else f"{time:.15g}" for time in times.tolist()]
 
 

@@ -1,6 +1,7 @@
 """The file that --plot names."""
 
 import contextlib
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,11 +21,14 @@ def _format(path: str) -> str:
 def check_picture(path: str) -> None:
     """Find out before the work whether its picture can be saved."""
     with needs("plot"):
+        from matplotlib import rcParams
         from matplotlib.backend_bases import FigureCanvasBase
 
     check_writable("--plot", path)
     if _format(path) not in FigureCanvasBase.get_supported_filetypes():
         raise ClickException(f"--plot {path}: end the name with such as .png, .svg or .pdf")
+    if _format(path) == "pgf" and not shutil.which(latex := rcParams["pgf.texsystem"]):
+        raise ClickException(f"--plot {path}: that format needs LaTeX, and {latex} is not found")
 
 
 @contextlib.contextmanager

@@ -17,9 +17,9 @@ from .messages import BadRow, place, quoted, warn
 from .options import Options
 from .reading.cells import Block, Column, Lines, first
 from .reading.dates import Dates, fits
-from .reading.layout import Kind, Layout, folded
+from .reading.layout import Kind, Layout, are_mostly_dates, folded
 from .reading.numbers import Missing, Numbers, are_flags, flags_as_digits, swap_marks
-from .reading.table import Table
+from .reading.table import NO_SEPARATOR, Table
 
 _TOTALS = ("total", "totals", "total:", "grand total", "subtotal", "sum", "average", "mean")
 _MONTH, _DAY = r"(19|20)\d\d(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
@@ -53,17 +53,29 @@ class Rows:
 class RowReader:
     """Converts the columns that have a role. `dates` is None unless the time stamps are dates."""
 
-    def __init__(self, layout: Layout, roles: Roles, options: Options, time_format: str | None):
+    def __init__(
+        self,
+        layout: Layout,
+        roles: Roles,
+        options: Options,
+        time_format: str | None,
+        decimal: str | None,
+    ) -> None:
+        """`time_format` and `decimal` are an earlier run's, for where this table leaves a doubt."""
         self.table = Table(layout.names, layout.separator, layout.first_line, layout.width)
         self._roles, self._positions = roles, {name: j for j, name in enumerate(layout.names)}
         self._may_start_with_text = layout.kinds[0] is Kind.TEXT
         self._totals = pa.array(() if layout.names[0] in roles.id else _TOTALS, pa.string())
         self._known_ids: set[str] = set()
         self._spellings: dict[str, str] | None = {}
+        copied = [] if roles.time else [self._positions[name] for name in roles.labels]
+        self._dated = [j for j in copied if are_mostly_dates(layout.sample[j])]
+        self._last_block: Block | None = None
 
-        missing, hint = Missing(options.missing), layout.decimal_mark()
+        missing, self._hint = Missing(options.missing), layout.decimal_mark() or decimal
+        separator = layout.separator if len(layout.names) > 1 else NO_SEPARATOR
         self._numbers = {
-            name: Numbers(missing, options.decimal, hint, layout.separator)
+            name: Numbers(missing, options.decimal, self._hint, separator)
             for name in (*roles.inputs, *roles.targets, *roles.time)
         }
         self._flags = {
@@ -84,6 +96,12 @@ class RowReader:
                     f"If they are dates, give --time-format {pattern}"
                 )
 
+    @property
+    def decimal_mark(self) -> str | None:
+        """The one that the columns have come to, if they agree."""
+        marks = {numbers.mark for numbers in self._numbers.values()} - {None}
+        return marks.pop() if len(marks) == 1 else self._hint
+
     def read(self, text: str) -> Iterator[Rows]:
         """The rows that `text` completes. Those before a bad one come out before it is raised."""
         for block in self.table.split(text):
@@ -94,10 +112,22 @@ class RowReader:
                 except BadRow as error:  # another column may have an earlier one
                     fault, block = error, block.before(error.line)
                 else:
+                    self._last_block = block
                     yield rows
                     break
             if fault:
                 raise fault
+
+    def finish(self) -> None:
+        """Check the end of the table. Totals have many names, but no date."""
+        self.table.finish()
+        for column in map(self._last_block.column, self._dated) if self._last_block else ():
+            if not are_mostly_dates([cell := column.text(-1)]):
+                warn(
+                    f"{place(column.lines[-1], column.name)}: {quoted(cell)} is not a date, but "
+                    "the row is read as data. If it holds totals, remove it"
+                )
+                return
 
     def _convert(self, block: Block) -> Rows:
         roles = self._roles

@@ -9,6 +9,7 @@ from click import ClickException
 from .. import _checkpoint
 from .._fleet.fleet import Fleet
 from .._forecaster import Forecaster
+from .._rows import Matrix
 from .clocks import Clock
 from .columns import Roles
 from .destination import Bookmark
@@ -27,6 +28,8 @@ class State:
     clocks: dict[str, Clock] = dataclasses.field(default_factory=dict)
     is_dated: bool = False
     time_format: str | None = None
+    zone: str | None = None
+    decimal: str | None = None
     output: Bookmark | None = None
     missing: list[str] = dataclasses.field(default_factory=list)
 
@@ -68,6 +71,7 @@ class State:
             self.roles = Roles(**saved["roles"])
             self.clocks = {name: Clock(*fields) for name, fields in saved["clocks"].items()}
             self.is_dated, self.time_format = saved["is_dated"], saved["time_format"]
+            self.zone, self.decimal = saved["zone"], saved["decimal"]
             self.output = saved["output"] and Bookmark(**saved["output"])
             self.missing = [text.strip() for text in saved["missing"]]
             return
@@ -80,6 +84,11 @@ class State:
     def forecaster(self) -> Any:
         """The model, or the template of a fleet."""
         return self.model._template if isinstance(self.model, Fleet) else self.model
+
+    def upcoming(self, name: str, n_steps: int) -> Matrix | None:
+        """A stream's next time stamps, if they can be told."""
+        clock = self.clocks.get(name)
+        return clock.upcoming(n_steps, self.is_dated, self.zone) if clock else None
 
     def assign(self, roles: Roles, is_dated: bool, path: str | None) -> None:
         """Give the model these columns, if they fit it."""
@@ -108,6 +117,8 @@ class State:
             "clocks": {name: dataclasses.astuple(clock) for name, clock in self.clocks.items()},
             "is_dated": self.is_dated,
             "time_format": self.time_format,
+            "zone": self.zone,
+            "decimal": self.decimal,
             "missing": self.missing,
             "output": self.output and dataclasses.asdict(self.output),
         }

@@ -15,6 +15,7 @@ from ..messages import quoted
 from .cells import Column
 
 _ISO = "%Y-%m-%d"
+_ZONE = re.compile(r"(Z|[-+]\d\d(:?\d\d)?)$")
 _YEAR_1000 = datetime(1000, 1, 1, tzinfo=UTC).timestamp()
 # The patterns in each group are rivals: one date may fit both.
 _DATES = [
@@ -67,7 +68,25 @@ def _parse_all(cells: pa.Array, pattern: str) -> Matrix:
     return np.where(seconds < _YEAR_1000, np.nan, seconds)  # Arrow's %Y also takes two digits
 
 
-def format_dates(seconds: Matrix, pattern: str) -> list[str]:
+def utc_offset(zone: str | None) -> float:
+    """In seconds, for a zone such as Z or +02:00."""
+    return -_seconds(datetime.fromisoformat(f"1970-01-01T00:00{zone}")) if zone else 0.0
+
+
+def _fine_enough(pattern: str, seconds: Matrix) -> str:
+    """With any fields that the last row could leave out as zero, but these stamps cannot."""
+    if any(pattern in rivals for rivals in _DATES):
+        pattern += " %H:%M" if np.any(seconds % 86_400) else ""
+    if "%S" not in pattern and np.any(seconds % 60):
+        pattern = pattern.replace(":%M", ":%M:%S")
+    if "%f" not in pattern and np.any(seconds % 1):
+        pattern = pattern.replace("%S", "%S.%f")
+    return pattern
+
+
+def format_dates(seconds: Matrix, pattern: str, zone: str | None) -> list[str]:
+    seconds = seconds + utc_offset(zone)
+    pattern = _fine_enough(pattern.replace("%z", zone or "%z"), seconds)
     stamps = (np.round(seconds * 1e6).astype("datetime64[us]")).tolist()
     if not all(isinstance(stamp, datetime) for stamp in stamps):  # beyond the year 9999
         return [""] * len(stamps)
@@ -79,7 +98,7 @@ class Dates:
 
     01/02/2024 fits two patterns. Both stay in the running for as long as they agree. Once they do
     not, some date in the same block must rule one out, or the pattern must be `remembered` from an
-    earlier run.
+    earlier run. `zone` is the last cell's offset from UTC, as it is written there.
     """
 
     def __init__(self, given: str | None, remembered: str | None) -> None:
@@ -87,6 +106,7 @@ class Dates:
         self._times = [""] if given else list(_TIMES)  # the one that fitted last comes first
         self._given, self._remembered = given, remembered
         self._is_started = False
+        self.zone: str | None = None
 
     @property
     def pattern(self) -> str:
@@ -112,7 +132,16 @@ class Dates:
                 f"{quoted(column.text(row))} may have the day or the month first. "
                 f"Give --time-format {' or --time-format '.join(map(repr, options))}",
             )
+        self._follow(column.text(n_rows - 1))
         return readings[self._dates[0]]
+
+    def _follow(self, cell: str) -> None:
+        """Take the last cell's form, since ISO 8601 is read whatever the pattern."""
+        if ":" in cell:
+            self._fit(self._dates[0], cell)
+        is_zoned = self.pattern.endswith("%z") and fits(cell, self.pattern)
+        zone = _ZONE.search(cell) if is_zoned else None
+        self.zone = zone[0] if zone else None
 
     def _start(self, column: Column) -> None:
         cell, known = column.text(0), self._remembered
@@ -139,6 +168,9 @@ class Dates:
         if date == _ISO and self._is_started and not self._given:
             with contextlib.suppress(ValueError):
                 return _seconds(datetime.fromisoformat(cell))
+        return self._fit(date, cell)
+
+    def _fit(self, date: str, cell: str) -> float:
         for position, time in enumerate(self._times):
             if cell and not math.isnan(seconds := _parse(cell, date + time)):
                 self._times.insert(0, self._times.pop(position))

@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import itertools
 import math
 import re
 import unicodedata
@@ -29,6 +30,8 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|Err:\d+")
+_BEYOND_A_LIMIT = re.compile(r"[<>≤≥]=? ?-?[\d.,]+")
+_MOST_NOTES = 10  # lines above the header that could pass for data
 
 
 class UnclearSeparator(ClickException):
@@ -77,6 +80,10 @@ class Layout:
 def folded(name: str) -> str:
     """A name without the differences that people do not mean."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def are_mostly_dates(cells: Collection[str]) -> bool:
+    return 2 * sum(bool(_DATE.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def _kind(cell: str, missing: Missing) -> Kind:
@@ -167,18 +174,29 @@ def _has_numbers_as_names(rows: list[Record], wanted: set[str], missing: Missing
     return is_over_dates and not first[0] and all(map(str.isdecimal, first[1:]))
 
 
+def _is_spoilt(cells: list[str], below: list[Record], missing: Missing) -> bool:
+    """Whether a row with text is data for certain: by a date over dates, or by such as `<0.5`."""
+    texts = [cell for cell in cells if _kind(cell, missing) is Kind.TEXT]
+    if _DATE.fullmatch(cells[0]) and are_mostly_dates([row.cells[0] for row in below]):
+        return True
+    return all(_SPREADSHEET_ERROR.fullmatch(t) or _BEYOND_A_LIMIT.fullmatch(t) for t in texts)
+
+
 def _find_header(
     above: list[Record], below: list[Record], width: int, wanted: set[str], missing: Missing
 ) -> Record | None:
     """Of the titles, notes, names and units above the data, the row that names the columns.
 
-    A first row of data with a bad cell is among them too, and shows by an id that comes again, or
-    by a spreadsheet's error.
+    A first row of data with a bad cell is among them too, and shows by an id or a whole line
+    that comes again, by a spreadsheet's error, or as `_is_spoilt` tells.
     """
     values = {pair for r in below for pair in enumerate(r.cells) if pair[1]}
     first_full = min((r.line for r in above if _filled_width(r.cells) >= width), default=math.inf)
+    repeated = [one.cells for one, other in itertools.pairwise(above) if one.cells == other.cells]
 
     def is_data(cells: list[str]) -> bool:
+        if cells in repeated or _is_spoilt(cells, below, missing):
+            return True
         return any(
             _SPREADSHEET_ERROR.fullmatch(cell)
             or ((j, cell) in values and _kind(cell, missing) is Kind.TEXT)
@@ -191,7 +209,8 @@ def _find_header(
         fits = _filled_width(cells) <= width <= len(cells)
         # With no full row above them, Volts and Amps are the names.
         is_names = not (record.line > first_full and _is_units(cells)) and not is_data(cells)
-        return len(names & wanted), is_names, min(len(names), width), fits, record.line
+        order = -record.line if cells in repeated else record.line
+        return len(names & wanted), is_names, min(len(names), width), fits, order
 
     return max((r for r in above if len(r.cells) > 1 or width == 1), key=merit, default=None)
 
@@ -209,6 +228,7 @@ class _Body:
     first_line: int
     width: int
     n_filled: int  # columns up to the last that holds anything
+    kinds: dict[int, Kind]  # by position, for the columns that are not text or empty
 
 
 def _find_body(records: list[Record], kinds: dict[int, list[Kind]]) -> _Body | None:
@@ -232,7 +252,42 @@ def _find_body(records: list[Record], kinds: dict[int, list[Kind]]) -> _Body | N
     if start is None:
         return None
     n_filled = max(_filled_width(r.cells) for r in measured if len(r.cells) == width)
-    return _Body(start, width, n_filled)
+    return _Body(start, width, n_filled, expected)
+
+
+def _find_late_header(
+    records: list[Record], kinds: dict[int, list[Kind]], body: _Body, wanted: set[str]
+) -> Record | None:
+    """The header, if it is below titles that passed for data, such as `March 2024,`.
+
+    It has text over all the numbers and dates. So may a bad row, and therefore it needs more of the
+    `wanted` names than any such line above, or else to be above all that is like the table.
+    """
+
+    def is_names(record: Record) -> bool:
+        own = dict(enumerate(kinds[record.line]))
+        unnamed = [j for j in body.kinds if own.get(j) is not Kind.TEXT]
+        is_named = not unnamed or (unnamed == [0] and not record.cells[0])
+        return is_named and _filled_width(record.cells) <= body.width
+
+    def is_like_the_table(record: Record) -> bool:
+        own = {j: kind for j, kind in enumerate(kinds[record.line]) if kind is not Kind.EMPTY}
+        fits = all(own.get(j, kind) in (kind, Kind.MISSING) for j, kind in body.kinds.items())
+        is_alone = len(own) < min(2, body.n_filled)
+        return fits and not is_alone and len(record.cells) == body.width
+
+    def n_wanted(record: Record) -> int:
+        return len(wanted.intersection(map(folded, record.cells)))
+
+    start = next(n for n, record in enumerate(records) if record.line == body.first_line)
+    for n, record in enumerate(records[start + 1 : start + 1 + _MOST_NOTES], start + 1):
+        above = records[:n]
+        if is_names(record) and (
+            n_wanted(record) > max(map(n_wanted, filter(is_names, above)), default=0)
+            or not any(is_names(r) or is_like_the_table(r) for r in above)
+        ):
+            return record
+    return None
 
 
 def find_layout(text: str, options: Options, missing: Missing, wanted: set[str]) -> Layout | None:
@@ -247,13 +302,19 @@ def find_layout(text: str, options: Options, missing: Missing, wanted: set[str])
     kinds = {line: [_kind(cell, missing) for cell in cells] for line, cells in records}
 
     body = _find_body(records, kinds)
+    if body and (late := _find_late_header(records, kinds, body, wanted)):
+        records = records[records.index(late) :]
+        body = _find_body(records, kinds)
     if body is None:
         return None
     start, width, n_columns = body.first_line, body.width, body.n_filled
     above = [r for r in records if r.line < start and Kind.TEXT in kinds[r.line]]
     data = [r for r in records if r.line >= start]
     header = _find_header(above, data, n_columns, wanted, missing)
-    if header is None and width > 1:
+    is_unasked = header is not None and wanted.isdisjoint(map(folded, header.cells))
+    if header and is_unasked and _is_spoilt(header.cells, data, missing):
+        header, start = None, next(r.line for r in above if _is_spoilt(r.cells, data, missing))
+    elif header is None and width > 1:
         if _is_numbering(records[0].cells):
             header = records[0]
         elif _has_numbers_as_names(data, wanted, missing):

@@ -83,6 +83,7 @@ class Numbers:
         self._missing_texts = pa.array(missing.texts, pa.string())
         self._missing_values = missing.values
         self._may_warn = mark is None
+        self._most_digits = 0  # of the whole numbers so far, while the mark is open
 
     def read(self, column: Column) -> Matrix:
         """The values, with NaN for those that are missing."""
@@ -103,6 +104,9 @@ class Numbers:
 
     def _find_mark(self, cells: pa.Array, column: Column) -> str | None:
         is_marked = pc.match_substring_regex(cells, "[.,]")
+        if is_marked.false_count and self._most_digits <= 3:
+            digits = pc.utf8_length(pc.utf8_ltrim(cells.filter(pc.invert(is_marked)), "+-−"))
+            self._most_digits = max(self._most_digits, pc.max(digits).as_py())
         if not is_marked.true_count:
             return None
         point, comma = (pc.match_substring_regex(cells, _NUMBER[mark].pattern) for mark in MARKS)
@@ -110,11 +114,11 @@ class Numbers:
             return possible_marks(cells[row].as_py())
         if (row := first(pc.and_(is_marked, point))) is None:
             return None
-        return self._judge(column, row, among_whole_numbers=bool(is_marked.false_count))
+        return self._judge(column, row)
 
-    def _judge(self, column: Column, row: int, among_whole_numbers: bool) -> str:
+    def _judge(self, column: Column, row: int) -> str:
         """The mark of a column in which every cell with one is like 1,234 or like 1.234."""
-        cell = column.text(row)
+        cell, among_whole_numbers = column.text(row), self._most_digits > 0
         seen = "." if "." in cell else ","
         is_customary = seen == ("," if self._separator == ";" else ".")
         doubt = (
@@ -125,6 +129,8 @@ class Numbers:
         if self._hint or is_customary:
             mark = self._hint or seen
             is_doubtful = mark == seen == "," and among_whole_numbers
+            if not self._hint and self._separator not in ",;":  # the others go with either mark
+                is_doubtful = 0 < self._most_digits <= 3
         elif seen == "," or among_whole_numbers:
             raise column.fault(row, doubt)
         else:
