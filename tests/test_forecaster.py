@@ -403,3 +403,10 @@ def test_a_classifier_starts_at_even_odds_and_leaves_them_slowly(n_outputs):
         p = model.run(y=np.eye(n_classes)[labels][:, -n_outputs:])
         losses.append(-np.log((np.c_[1 - p, p] if n_outputs == 1 else p)[np.arange(20), labels]))
     assert np.mean(losses) < 1.2 * np.log(n_classes)
+
+
+def test_more_classes_than_the_network_takes_are_still_learned():
+    labels = np.arange(1500) * 7 % 40
+    p = fr.Forecaster(0, 40, loss="cross_entropy").run(y=np.eye(40)[labels])
+    assert_allclose(p.sum(axis=1), 1)
+    assert np.mean(p.argmax(axis=1)[1000:] == labels[1000:]) > 0.99

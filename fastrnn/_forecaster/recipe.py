@@ -18,6 +18,7 @@ Term = tuple[str, str, int, int]  # a kind of feature, whose it is, and its rang
 SIZES = ("small", "medium")
 
 _UNLIMITED = 10**6
+_MOST_NETWORK_OUTPUTS = 32  # beyond this it would cost tens of times all the other experts
 _KINDS = {
     "bias": features.BIAS,
     "level": features.LEVEL,
@@ -65,7 +66,7 @@ def choose(n_inputs: int, n_outputs: int, size: str, feeds: bool, labels: bool) 
         "steady": LadderRecipe(_UNLIMITED, forgetting=0.9996, prior=0.1)._asdict(),
         "longest_period": (344 if small else 1360) if feeds else 8,
         "network": network._asdict(),
-        "has_network": True,
+        "has_network": n_outputs <= _MOST_NETWORK_OUTPUTS,
     }
 
 
