@@ -9,7 +9,8 @@ from click import ClickException
 
 from .messages import listed, quoted, say, warn
 from .options import Options
-from .reading.layout import Kind, Layout, folded
+from .reading.kinds import Kind, folded
+from .reading.layout import Layout
 
 _COUNTER_NAME = re.compile(r"#|i|n|t|n[or]\.?|idx?|index|instant|row|sample|step|unnamed: 0")
 # More than the hours of a day, which also count up for a while.

@@ -17,7 +17,7 @@ from click import ClickException
 from .._checkpoint import replacing
 from .messages import quoted
 from .options import Options
-from .reading.layout import folded
+from .reading.kinds import folded
 
 _TAIL_BYTES = 1024
 _ELSEWHERE = "name another file, or move that one away"

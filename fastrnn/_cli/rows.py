@@ -17,7 +17,8 @@ from .messages import BadRow, place, quoted, warn
 from .options import Options
 from .reading.cells import Block, Column, Lines, first
 from .reading.dates import Dates, fits
-from .reading.layout import Kind, Layout, are_mostly_dates, folded
+from .reading.kinds import Kind, are_mostly_dates, folded
+from .reading.layout import Layout
 from .reading.numbers import Missing, Numbers, are_flags, flags_as_digits, swap_marks
 from .reading.table import NO_SEPARATOR, Table
 

@@ -13,8 +13,10 @@ from .columns import Roles, announce, choose_roles, match_roles, undecided
 from .doubts import voice_doubts
 from .messages import BadRow, listed, say
 from .options import Options
-from .reading.layout import Layout, UnclearSeparator, find_layout, folded
+from .reading.kinds import folded
+from .reading.layout import Layout, find_layout
 from .reading.numbers import Missing
+from .reading.separator import UnclearSeparator
 from .reading.source import BLOCK_SIZE, Source
 from .reading.table import OPEN_QUOTE, Records
 

@@ -1,0 +1,156 @@
+"""Tells the data from the header, and the header from titles, notes and units."""
+
+import itertools
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from .kinds import DATE, Kind, are_mostly_dates, folded, kind_of, usual_kind
+from .numbers import Missing, possible_marks
+from .table import Record
+
+_UNIT = re.compile(
+    r"[\[(].*[])]|°.{0,2}|[%$€£]|[a-zµ]{1,3}/[a-z]{1,3}[23²³]?|[km]?(wh?|m|g|s)|[hkm]?pa|hz|rpm"
+    r"|m?bar|psi|pp[mb]|[km]v|m?volts?|amps?|watts?|m?secs?|deg(ree)?s? ?[cfk]?",
+    re.IGNORECASE,
+)
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|Err:\d+")
+_BEYOND_A_LIMIT = re.compile(r"[<>≤≥]=? ?-?[\d.,]+")
+_MOST_NOTES = 10  # lines above the header that could pass for data
+
+
+def filled_width(cells: list[str]) -> int:
+    return max((position + 1 for position, cell in enumerate(cells) if cell), default=0)
+
+
+@dataclass(frozen=True)
+class Body:
+    first_line: int
+    width: int
+    n_filled: int  # columns up to the last that holds anything
+    kinds: dict[int, Kind]  # by position, for the columns that are not text or empty
+
+
+def find_body(records: list[Record], kinds: dict[int, list[Kind]]) -> Body | None:
+    """The data begins with the first row that has numbers and dates where most rows have them."""
+    measured = [r for r in records if set(kinds[r.line]) - {Kind.TEXT, Kind.EMPTY}]
+    if not measured:
+        return None
+    width = Counter(len(r.cells) for r in reversed(measured)).most_common(1)[0][0]
+    usual = zip(*(kinds[r.line] for r in measured if len(r.cells) == width), strict=True)
+    expected = {j: usual_kind(column) for j, column in enumerate(usual)}
+    expected = {j: kind for j, kind in expected.items() if kind not in (Kind.TEXT, Kind.EMPTY)}
+
+    def is_data(record: Record) -> bool:
+        own = kinds[record.line]
+        found = [(own[j], kind) for j, kind in expected.items() if j < len(own)]
+        is_note = Kind.TEXT in own and (Kind.DATE, Kind.NUMBER) in found  # Exported,2024-03-01
+        filled = {kind for kind, _ in found} - {Kind.EMPTY}
+        return bool(filled) and Kind.TEXT not in filled and not is_note and 2 * len(own) > width
+
+    start = next((r.line for r in records if is_data(r)), None)
+    if start is None:
+        return None
+    n_filled = max(filled_width(r.cells) for r in measured if len(r.cells) == width)
+    return Body(start, width, n_filled, expected)
+
+
+def is_units(cells: list[str]) -> bool:
+    """Whether a row is such as `,kg,°C`, or has only the dashes that stand for no unit."""
+    named = [cell for cell in cells if cell not in ("", "-")]
+    if not named:
+        return len(cells) > 1 and "-" in cells
+    has_values = any(possible_marks(cell) or DATE.fullmatch(cell) for cell in named)
+    return not has_values and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in named) >= len(named)
+
+
+def is_numbering(cells: list[str]) -> bool:
+    """Whether a row is the header that pandas gives to columns with no names: `,0` or `0,1,2`."""
+    numbers = list(map(str, range(len(cells))))
+    return cells == ["", *numbers[:-1]] or (cells == numbers and len(cells) > 2)
+
+
+def has_numbers_as_names(rows: list[Record], wanted: set[str], missing: Missing) -> bool:
+    """Whether the first row is like `site,101,102` with `--id site`, or `,101,102` over dates."""
+    first = rows[0].cells
+    if any(kind_of(cell, missing) is Kind.TEXT and folded(cell) in wanted for cell in first):
+        return True
+    is_over_dates = {kind_of(row.cells[0], missing) for row in rows[1:]} == {Kind.DATE}
+    return is_over_dates and not first[0] and all(map(str.isdecimal, first[1:]))
+
+
+def is_spoilt(cells: list[str], below: list[Record], missing: Missing) -> bool:
+    """Whether a row with text is data for certain: by a date over dates, or by such as `<0.5`."""
+    texts = [cell for cell in cells if kind_of(cell, missing) is Kind.TEXT]
+    if DATE.fullmatch(cells[0]) and are_mostly_dates([row.cells[0] for row in below]):
+        return True
+    return all(_SPREADSHEET_ERROR.fullmatch(t) or _BEYOND_A_LIMIT.fullmatch(t) for t in texts)
+
+
+def find_header(
+    above: list[Record], below: list[Record], width: int, wanted: set[str], missing: Missing
+) -> Record | None:
+    """Of the titles, notes, names and units above the data, the row that names the columns.
+
+    A first row of data with a bad cell is among them too, and shows by an id or a whole line
+    that comes again, by a spreadsheet's error, or as `is_spoilt` tells.
+    """
+    values = {pair for r in below for pair in enumerate(r.cells) if pair[1]}
+    first_full = min((r.line for r in above if filled_width(r.cells) >= width), default=math.inf)
+    repeated = [one.cells for one, other in itertools.pairwise(above) if one.cells == other.cells]
+
+    def is_data(cells: list[str]) -> bool:
+        if cells in repeated or is_spoilt(cells, below, missing):
+            return True
+        return any(
+            _SPREADSHEET_ERROR.fullmatch(cell)
+            or ((j, cell) in values and kind_of(cell, missing) is Kind.TEXT)
+            for j, cell in enumerate(cells)
+        ) and not values.issuperset(enumerate(cells))  # unless the header itself comes again
+
+    def merit(record: Record) -> tuple[int, ...]:
+        cells = record.cells
+        names = {folded(cell) for cell in cells if kind_of(cell, missing) is Kind.TEXT}
+        fits = filled_width(cells) <= width <= len(cells)
+        # With no full row above them, Volts and Amps are the names.
+        is_names = not (record.line > first_full and is_units(cells)) and not is_data(cells)
+        order = -record.line if cells in repeated else record.line
+        return len(names & wanted), is_names, min(len(names), width), fits, order
+
+    return max((r for r in above if len(r.cells) > 1 or width == 1), key=merit, default=None)
+
+
+def find_late_header(
+    records: list[Record], kinds: dict[int, list[Kind]], body: Body, wanted: set[str]
+) -> Record | None:
+    """The header, if it is below titles that passed for data, such as `March 2024,`.
+
+    It has text over all the numbers and dates. So may a bad row, and therefore it needs more of the
+    `wanted` names than any such line above, or else to be above all that is like the table.
+    """
+
+    def is_names(record: Record) -> bool:
+        own = dict(enumerate(kinds[record.line]))
+        unnamed = [j for j in body.kinds if own.get(j) is not Kind.TEXT]
+        is_named = not unnamed or (unnamed == [0] and not record.cells[0])
+        return is_named and filled_width(record.cells) <= body.width
+
+    def is_like_the_table(record: Record) -> bool:
+        own = {j: kind for j, kind in enumerate(kinds[record.line]) if kind is not Kind.EMPTY}
+        fits = all(own.get(j, kind) in (kind, Kind.MISSING) for j, kind in body.kinds.items())
+        is_alone = len(own) < min(2, body.n_filled)
+        return fits and not is_alone and len(record.cells) == body.width
+
+    def n_wanted(record: Record) -> int:
+        return len(wanted.intersection(map(folded, record.cells)))
+
+    start = next(n for n, record in enumerate(records) if record.line == body.first_line)
+    for n, record in enumerate(records[start + 1 : start + 1 + _MOST_NOTES], start + 1):
+        above = records[:n]
+        if is_names(record) and (
+            n_wanted(record) > max(map(n_wanted, filter(is_names, above)), default=0)
+            or not any(is_names(r) or is_like_the_table(r) for r in above)
+        ):
+            return record
+    return None

@@ -1,0 +1,58 @@
+"""What stands between the cells."""
+
+import re
+
+from click import ClickException
+
+from ..options import Options
+from .numbers import possible_marks
+from .table import NO_SEPARATOR
+
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+
+
+class UnclearSeparator(ClickException):
+    """More lines might make it clear."""
+
+
+def _has_decimal_commas_alone(lines: list[str], options: Options) -> bool:
+    """Whether lines such as 1,5 are one column. They are, under a header with one name."""
+    numeric = [bool(possible_marks(line.strip(" "))) for line in lines]
+    if True not in numeric:
+        return False
+    start = numeric.index(True)
+    with_commas = [is_number for line, is_number in zip(lines, numeric, strict=True) if "," in line]
+    has_one_name = start > 0 and "," not in lines[start - 1]
+    return (has_one_name or options.decimal == ",") and 2 * sum(with_commas) > len(with_commas)
+
+
+def _has_commas_in_numbers_only(lines: list[str], separator: str) -> bool:
+    """Judged by the last line that has any, since titles and names may have others."""
+    cells = next((line for line in reversed(lines) if "," in line), "").split(separator)
+    with_commas = [cell.strip() for cell in cells if "," in cell]
+    return bool(with_commas) and all(map(possible_marks, with_commas))
+
+
+def find_separator(text: str, options: Options) -> str:
+    lines = [line for line in text.split("\n") if re.search(r"\w", line)]
+    declared = re.fullmatch(r'"?sep=(.)"?', lines[0]) if lines else None  # a note for Excel
+    if declared:
+        return declared[1]
+    if _has_decimal_commas_alone(lines, options):
+        return NO_SEPARATOR
+    lines = lines[-20:]  # titles are at the other end
+    candidates = [s for s in SEPARATORS if 2 * sum(s in line for line in lines) >= len(lines)]
+    if any(_has_commas_in_numbers_only(lines, other) for other in candidates):
+        candidates = [separator for separator in candidates if separator != ","]
+    if len(candidates) < 2 or not lines:
+        return candidates[0] if candidates else ","
+
+    from clevercsv import Detector
+
+    # Its time grows with the ways that a line could be quoted, and we know how ours are.
+    unquoted = "".join(re.sub(r'"[^"]*"|[\'~\\"\0]', "a", line[:2000]) + "\n" for line in lines)
+    dialect = Detector().detect(unquoted, delimiters=candidates)
+    if dialect is None or not dialect.delimiter:
+        either = " or ".join(SEPARATORS[separator] for separator in candidates)
+        raise UnclearSeparator(f"the cells may be separated by {either}: give --separator")
+    return str(dialect.delimiter)
