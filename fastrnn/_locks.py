@@ -1,5 +1,8 @@
 """Locks for models and fleets."""
 
+# Fork hooks run newest first, and ours must precede those of this module and of logging: they
+# take locks that a call in progress may still need.
+import concurrent.futures.thread  # noqa: F401
 import os
 import threading
 import weakref

@@ -3,6 +3,8 @@
 import copy
 import multiprocessing
 import pickle
+import subprocess
+import sys
 import threading
 import time
 import warnings
@@ -266,6 +268,29 @@ def test_a_child_forked_during_a_run_can_use_the_fleet():
         child.join(60)
         child.kill()
     assert [child.exitcode for child in children] == [0, 0, 0]
+
+
+FORK_BEFORE_THE_THREADS_START = """
+import os, threading, time
+import fastrnn as fr
+
+fleet, holding = fr.Fleet(fr.WOGD(fr.Elman(1)), threads=2), threading.Event()
+
+def call():
+    with fleet._lock:
+        holding.set()
+        time.sleep(0.3)
+        fleet.run(range(1000), [0.0] * 1000, [0.0] * 1000)
+
+threading.Thread(target=call).start()
+holding.wait()
+os.fork() or os._exit(0)
+"""
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_a_fork_that_waits_for_a_call_lets_it_start_its_threads():
+    subprocess.run([sys.executable, "-c", FORK_BEFORE_THE_THREADS_START], check=True, timeout=120)
 
 
 def test_an_interrupt_leaves_each_stream_with_a_prefix_of_its_rows(interrupt_when):
