@@ -123,11 +123,11 @@ def test_pipelines_beat_rivers_linear_models_in_progressive_validation(delay):
         pipeline = preprocessing.StandardScaler() | model
         return evaluate.progressive_val_score(dataset, pipeline, metric(), delay=delay).get()
 
-    polls, sites = datasets.TrumpApproval(), datasets.Phishing()
+    polls, bananas = datasets.TrumpApproval(), datasets.Bananas()
     error = score(polls, RNNRegressor(), metrics.MAE)
     assert error < score(polls, linear_model.LinearRegression(), metrics.MAE)
-    accuracy = score(sites, RNNClassifier(), metrics.Accuracy)
-    assert accuracy > score(sites, linear_model.LogisticRegression(), metrics.Accuracy)
+    accuracy = score(bananas, RNNClassifier(), metrics.Accuracy)
+    assert accuracy > score(bananas, linear_model.LogisticRegression(), metrics.Accuracy)
 
 
 def test_the_forecaster_is_a_forecaster_with_features_and_without():

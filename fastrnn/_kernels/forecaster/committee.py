@@ -92,10 +92,10 @@ class Committee(Part):
             steady.learn(values, sizes, errors[first_steady:], variance, forgetting)
 
     @kernel
-    def reopen(self, from_last_value: bool) -> None:
+    def reopen(self, is_the_target: bool) -> None:
         """A column has changed regime, so what was learned is now only a first guess."""
         self.agile.reopen()
         self.steady.reopen()
         self.mixer.reopen()
-        if from_last_value:
+        if is_the_target:
             self.mixer.favour_first()

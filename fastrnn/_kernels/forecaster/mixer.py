@@ -46,6 +46,7 @@ class Ranking(Part):
 
     @kernel
     def favour_first(self) -> None:
+        clear(self.losses)
         clear(self.weights)
         self.weights[0] = 1.0
 
@@ -78,32 +79,35 @@ class Mixer(Part):
         """Follows a `blend` of all the guesses."""
         if self.n_rows == 0:
             clear(self.quick.losses)
+            clear(self.slow.losses)
+            clear(self.judge.losses)
         self.n_rows = min(self.n_rows + 1, 500.0)
-        n, error = len(guesses), (self.blends[0] - target) ** 2
-        usual = self.slow.best(0, n) / self.n_rows
+        usual = self.slow.best(0, len(guesses)) / self.n_rows
+        error = (self.blends[0] - target) ** 2
         trust = min(1.0, _SURPRISE * usual / (error + _TINY)) if self.n_rows > 32 else 1.0
-        self.quick.learn(guesses, target, 1.0, self.n_rows)
         self.slow.learn(guesses, target, trust, self.n_rows)
-        # The judge goes by relative errors, so that a bad spell does not blind it afterwards.
-        self.judge.learn(self.blends, target, 1 / (self.quick.best(0, n) + error), self.n_rows)
+        self._follow(guesses, target, self.n_rows)
 
     @kernel
     def bridge(self, guesses: Tensor, target: float) -> None:
-        """Between `reopen` and `learn`, go by the last few rows alone, and keep no grudge."""
+        """Between `reopen` and `learn`, turn away from experts that the break has upset."""
         if self.n_rows == 0:
-            self.quick.learn(guesses, target, 1.0, math.inf)
-            self.judge.favour_first()
+            self._follow(guesses, target, math.inf)
+
+    @inline
+    def _follow(self, guesses: Tensor, target: float, n_rows: float) -> None:
+        self.quick.learn(guesses, target, 1.0, n_rows)
+        # The judge goes by relative errors, so that a bad spell does not blind it afterwards.
+        scale = self.quick.best(0, len(guesses)) + (self.blends[0] - target) ** 2
+        self.judge.learn(self.blends, target, 1 / scale, n_rows)
 
     @inline
     def favour_first(self) -> None:
-        """Give the first expert the next row."""
+        """Give the first expert the next row, and rank the others anew."""
         self.quick.favour_first()
         self.judge.favour_first()
 
     @inline
     def reopen(self) -> None:
-        """Forget the losses."""
-        clear(self.quick.losses)
-        clear(self.slow.losses)
-        clear(self.judge.losses)
+        """Have the next `learn` forget the losses."""
         self.n_rows = 0.0

@@ -108,7 +108,7 @@ class Predictor(Copyable):
             committee = self.committees[k]
             committee.last = signals.targets[k, 0]
             if upset:
-                committee.reopen(signals.feeds and signals.has_shifted[k] > 0)
+                committee.reopen(signals.has_shifted[k] > 0)
             elif not math.isnan(self.values[k]):
                 # One row behind, where a spike has been seen for what it is.
                 largest = 4 * signals.scaler.pace[len(signals.now) + k]

@@ -135,7 +135,7 @@ class Scaler(Part):
         is_odd = self.count[i] >= MATURE and not 1 / 6 < self.tempo[i] < 4
         if change > 0 and (is_odd or change * _QUIET < usual_change):
             gain = max(gain, 1.5)
-            if self.count[i] < MATURE:  # a spike in the first rows may have set the scale
+            if self.count[i] - self.new_count[i] <= 3:  # ever since a spike set the first scale
                 gain = max(gain, min(math.log(usual_change / change), OUTLIER) / 2)
         elif change == 0 and math.isnan(value) and self.stillness[i] < STUCK:
             gain = 0.0  # one wild value, over and over, is more likely an error code than a level
