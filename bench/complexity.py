@@ -22,6 +22,7 @@ from .timing import pin_to_one_core
 CASES = Path(__file__).with_name("complexity_cases.py")
 OPTIONS = ["-q", "--benchmark-quiet", "--benchmark-timer=time.process_time"]
 MISFIT = 2  # a law fails at a size where it is out by more than this factor
+PASSES = 4
 
 Cases = dict[str, dict[str, Any]]
 
@@ -39,6 +40,15 @@ def run_cases() -> Cases:
             **case["extra_info"],
         }
         for case in cases
+    }
+
+
+def best_cases() -> Cases:
+    """Of several passes, since a noisy spell slows all the rounds of the cases that it meets."""
+    passes = [run_cases() for _ in range(PASSES)]
+    return {
+        name: min((cases[name] for cases in passes), key=lambda case: case["microseconds"])
+        for name in passes[0]
     }
 
 
@@ -129,7 +139,7 @@ def main() -> None:
     earlier = json.loads(options.compare.read_text())["cases"] if options.compare else {}
     report.print_machine()
 
-    cases = run_cases()
+    cases = best_cases()
     times = {regime: wogd_times(cases, regime) for regime in REGIMES}
     rows, tables = listing(cases, earlier), analyse(times)
     report.print_tables({"Every case": rows, **tables})
