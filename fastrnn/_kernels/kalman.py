@@ -33,6 +33,12 @@ class Covariance(Part):
         return self.rows[b * self.block : b * self.block + size, :size]
 
     @kernel
+    def _start_afresh(self, P: Tensor) -> None:
+        for i in range(len(P)):
+            clear(P[i])
+            P[i, i] = self.prior
+
+    @kernel
     def observe(self, theta: Tensor, h: Tensor, precision: float, pull: float) -> None:
         """Absorb one measurement of h·theta; `pull` is its precision times its innovation.
 
@@ -45,9 +51,7 @@ class Covariance(Part):
             vecmat(gain, h_block, P)
             spread = dot(gain, h_block)
             if spread < 0:
-                for i in range(len(P)):
-                    clear(P[i])
-                    P[i, i] = self.prior
+                self._start_afresh(P)
                 vecmat(gain, h_block, P)
                 spread = dot(gain, h_block)
             variance += spread
@@ -65,4 +69,6 @@ class Covariance(Part):
         for b in range(len(self.gains)):
             P = self._block(b)
             for i in range(len(P)):
+                if P[i, i] <= 0:  # the noise would hide this proof of lost positivity
+                    self._start_afresh(P)
                 P[i, i] = min(P[i, i] + max(noise, self.rounding * P[i, i]), self.prior)
