@@ -3,20 +3,16 @@
 import datetime
 import math
 import struct
-import sys
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 
+from ._rows import is_absent
+
 Features = Mapping[Any, Any]
 
 _TIME_STAMPS = datetime.date, datetime.time, np.datetime64
-
-
-def is_absent(value: Any) -> bool:
-    """Whether it is None or pandas' NA."""
-    return value is None or value is getattr(sys.modules.get("pandas"), "NA", None)
 
 
 def as_number(name: str, value: Any) -> float:

@@ -27,6 +27,11 @@ def is_pandas(data: Any) -> bool:
     return pandas is not None and isinstance(data, pandas.Series | pandas.DataFrame)
 
 
+def is_absent(value: Any) -> bool:
+    """Whether it is None or pandas' NA."""
+    return value is None or value is getattr(sys.modules.get("pandas"), "NA", None)
+
+
 def as_floats(name: str, data: Any) -> Matrix:
     """`data` as a C-ordered float64 array, with NaN for None, pandas' NA and masked entries."""
     if is_pandas(data):
@@ -47,13 +52,12 @@ def as_floats(name: str, data: Any) -> Matrix:
 
 
 def _from_objects(name: str, objects: NDArray[Any]) -> Matrix:
-    missing = getattr(sys.modules.get("pandas"), "NA", None)
     floats = np.empty(objects.shape)
     for index, cell in np.ndenumerate(objects):
         try:
             if isinstance(cell, _NOT_REAL):
                 raise TypeError
-            floats[index] = np.nan if cell is None or cell is missing else float(cell)
+            floats[index] = np.nan if is_absent(cell) else float(cell)
         except (TypeError, ValueError, OverflowError):
             place = {1: " at position {}", 2: " at row {}, column {}"}.get(len(index), "")
             message = f"{name} has {cell!r}{place.format(*index)}, which is not a number"

@@ -9,10 +9,11 @@ import numpy as np
 
 from . import _checks, _classes
 from ._extras import needs
-from ._features import Features, Layout, as_number, is_absent
+from ._features import Features, Layout, as_number
 from ._forecaster import Forecaster
 from ._forecaster.guests import Factory
 from ._forecaster.model import MAX_INPUTS, MAX_OUTPUTS, MAX_STEPS
+from ._rows import is_absent
 
 with needs("river"):
     from river import base, time_series

@@ -84,11 +84,15 @@ class Signals(Part):
         """Whether this row may teach what lasts. With holes it may, once holes are the rule."""
         return bool(self.is_complete or self.complete_share < 0.6)
 
+    @inline
+    def _is_stuck(self, k: int) -> bool:
+        return bool(self.scaler.stillness[len(self.now) + k] > STUCK and not self.labels)
+
     @kernel
     def teaches(self, k: int) -> bool:
         """Whether the lags are sound enough to learn target k from."""
-        is_stuck = self.scaler.stillness[len(self.now) + k] > STUCK and not self.labels
-        return bool(self.pause == 0 and (self.is_begun[k] > 0 or not self.feeds) and not is_stuck)
+        has_lags = self.is_begun[k] > 0 or not self.feeds
+        return bool(self.pause == 0 and has_lags and not self._is_stuck(k))
 
     @inline
     def repeats(self, k: int, guess: float) -> bool:
@@ -98,8 +102,7 @@ class Signals(Part):
         is_unknown = scaler.streak[column] > 1
         # A stuck target teaches nothing, so a slight bias would stay for good.
         is_slight = abs(guess - self.base(k)) < _SLIGHT * scaler.pace[column]
-        is_stuck = scaler.stillness[column] > STUCK and not self.labels
-        return bool(self.feeds and (is_unknown or (is_stuck and is_slight)))
+        return bool(self.feeds and (is_unknown or (self._is_stuck(k) and is_slight)))
 
     @inline
     def base(self, k: int) -> float:
