@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastrnn as fr
-from fastrnn._kernels.stream import STEP
+from fastrnn._kernels.stream import LEARN, STEP
 from tests.registry import cases, every_learner, every_model, learning, snapshot, with_inputs
 
 
@@ -304,14 +304,16 @@ class TestEndlessStreams:
         model = case.make()
         model.run(X, y)
         tracemalloc.start()
-        for t in range(500):
-            model.step(X[t], y[t])
-        model.run(X, y)
-        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
-        gc.collect()
-        held, _ = tracemalloc.get_traced_memory()
+        held = []
+        for _ in range(2):  # in the first round, Python without a GIL fills buffers of its own
+            for t in range(500):
+                model.step(X[t], y[t])
+            model.run(X, y)
+            getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
+            gc.collect()
+            held.append(tracemalloc.get_traced_memory()[0])
         tracemalloc.stop()
-        assert held < 2000
+        assert held[1] - held[0] < 2000
 
     @every_model
     def test_long_runs_of_zeros_stay_finite(self, case):
@@ -359,14 +361,16 @@ class TestEndlessStreams:
         n_rows = model._handle.memory[model._handle.root.n_rows]
         model.predict(0.0)
         rows = np.random.default_rng(0).uniform(-1, 1, (3, 5000))
-        addresses = [row.ctypes.data for row in rows]
+        arguments = (*(row.ctypes.data for row in rows), 5000, STEP | LEARN)
         seen = set()
         for _ in range(5):  # a busy machine may hold this thread up for the whole of one call
-            call = threading.Thread(target=model._handle.call, args=(*addresses, 5000, STEP))
+            call = threading.Thread(target=model._handle.call, args=arguments)
             call.start()
             while call.is_alive():
                 seen.add(int(n_rows) % 5000)
                 time.sleep(0.0005)
+            if seen - {0}:
+                break
         assert seen - {0}
 
     def test_a_progress_bar_goes_to_standard_error(self, capsys):

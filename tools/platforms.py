@@ -24,7 +24,7 @@ ESSENTIALS = [
 
 TARGETS: dict[str, tuple[Callable[[Path], Path], list[str]]] = {
     "lowest": (pythons.lowest, ["tests"]),
-    "newest": (pythons.newest, ESSENTIALS),
+    "newest": (pythons.newest, ["tests"]),
     "free-threaded": (pythons.free_threaded, ESSENTIALS),
     "windows": (pythons.windows, ESSENTIALS),
     "arm": (pythons.arm, ESSENTIALS),

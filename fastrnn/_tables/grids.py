@@ -123,7 +123,8 @@ class Months(_Calendar):
         day = str(self.span.day)
         is_last = day.startswith("last")
         months = ticks * int(self.span.count) + self.start + is_last
-        days = months.astype("datetime64[M]").astype("datetime64[D]") - int(is_last)
+        firsts = months.astype("datetime64[M]").astype("datetime64[D]")
+        days = firsts - np.timedelta64(int(is_last), "D")
         if day.endswith("weekday"):
             days = np.busday_offset(days, 0, roll="backward" if is_last else "forward")
         return np.asarray(days, np.int64) * DAY

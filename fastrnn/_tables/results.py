@@ -53,7 +53,7 @@ class Writer:
                 return self.column(np.where(is_unknown, np.nan, stamps)).fill_nan(None)
             return self.column(stamps)
         times = (stamps - utc_offsets if zone else stamps).astype("datetime64[us]")
-        times[is_unknown] = np.datetime64("NaT")
+        times[is_unknown] = np.datetime64("NaT", "us")
         if kind == "date" and not np.any(stamps[~is_unknown] % DAY):
             days = times.astype("datetime64[D]")
             return self.column(days.astype(object) if self._library == "pandas" else days)
