@@ -16,7 +16,7 @@ from tests import dirty_streams
 
 from . import report
 
-FIRST_SEED = 1000  # the earlier ones were used to develop the model
+FIRST_SEED = 2000  # the earlier ones were used to develop the model
 ROWS_PER_STREAM = 200_000
 SETTLING = 2000  # rows after a joint
 

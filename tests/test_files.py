@@ -28,7 +28,7 @@ FOLDER = Path(__file__).with_name("saved")
 FIXTURES = sorted(set(FOLDER.glob("v*/*.npz")) - set(FOLDER.glob("v1/forecaster*")))
 DIGESTS = {
     1: "f8e8dd60d5541c2ea9584c2630834bf3bf0c4e165e5b9002bdcac4c1dd3b36b5",
-    2: "4ac2db5e2d5192fe31ff18e9c8cb69db9aa166842f0a6a9f0796c80fd6d5b120",
+    2: "8799e2d564b3ecc86f7a546ec98259dd745f5feaa5665ed81d0d0f5bcfb5c75c",
 }
 
 

@@ -115,8 +115,9 @@ def test_a_spike_that_sets_the_first_scale_is_soon_forgotten(size, row):
 
 
 @pytest.mark.parametrize("height", [30, 50, 1000])
-def test_a_spike_that_keeps_time_is_a_season(height):
-    y = height * (np.arange(4000) % 24 == 0) + np.random.default_rng(0).normal(size=4000)
+@pytest.mark.parametrize("phase", [0, 1, 5, 20])
+def test_a_spike_that_keeps_time_is_a_season(height, phase):
+    y = height * (np.arange(4000) % 24 == phase) + np.random.default_rng(0).normal(size=4000)
     assert np.mean((fr.Forecaster().run(y=y) - y)[3000:] ** 2) < 1.5
 
 

@@ -110,7 +110,7 @@ class GuardDriver(Driver):
     """The row holds the model's proposal."""
 
     def __init__(self):
-        self.guard, self.row = Guard(GuardSpec(), (-np.inf, np.inf), True), scratch(2)
+        self.guard, self.row = Guard(GuardSpec(), (-np.inf, np.inf), True, 1), scratch(2)
 
     @inline
     def step(self, t, target, out):

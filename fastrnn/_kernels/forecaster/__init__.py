@@ -2,12 +2,12 @@
 
 | Stage | Modules | Job |
 |---|---|---|
-| Cleaning | `cleaner` | Tell spikes from shifts and from real peaks, in raw units |
+| Cleaning | `cleaner`, `gate`, `precedents` | Tell spikes from shifts and peaks, in raw units |
 | Scaling | `scaler`, `inputs`, `target`, `lags` | Keep each column's past, at about unit size |
 | Experts | `season`, `periods`, `features`, `ladder`, `network` | Predict the next row |
 | | `smoothing`, `direct` | Predict later rows |
 | Mixing | `mixer`, `committee`, `blend`, `backtest` | Weight the experts by their errors |
-| Guarding | `guard` | Hold the result to what is plausible, in raw units |
+| Guarding | `guard`, `extent` | Hold the result to what is plausible, in raw units |
 | Uncertainty | `uncertainty` | Put quantiles around it |
 
 `predictor` joins the stages of one step, and `timeline` joins them all.

@@ -5,31 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..machine import Part, inline, kernel, sequence, state
+from ..machine import Part, inline, kernel, sequence
+from .gate import Gate, GateSpec
 from .numbers import LARGEST, clipped, distance, is_known
+from .precedents import ASSUMED, CONFIRMED, PASSED, Precedents, PrecedentSpec
 
 # The verdicts on a row. From USUAL on, `Cleaner.last` is the row's true reading.
 MISSING, HELD, USUAL, PEAK, SHIFT = range(5)
 
-# A precedent is a surprising reading, its row, and whether it lasted and was announced.
-_READING, _TIME, _LASTED, _ANNOUNCED = range(4)
-_N_PRECEDENTS = 16
-# The shares of a jump by which it may miss an earlier level, and the first one, to which a counter
-# or a battery goes back. There are many of the former, so a spike would hit one by chance.
-_NEAR, _NEAR_START = 0.003, 0.1
-
 
 class CleanerSpec(NamedTuple):
-    gate: float = 8.0  # usual changes, beyond which a reading is a surprise
-    memory: float = 200.0  # changes that make up the usual one
-    short_memory: float = 8.0  # so that a burst opens the gate at once
-    long_memory: float = 5000.0  # changes; so the next burst finds the gate open
-    record: float = 1.5  # times the largest change, within which no reading is a surprise
-    youth: float = 16.0  # after this many changes, the gate is still twice as wide
-    likeness: float = 4.0  # the factor within which two jumps are alike
+    gate: GateSpec = GateSpec()
+    precedents: PrecedentSpec = PrecedentSpec()
     modest: float = 40.0  # gates; a shift that is no larger is believed at its second reading
     patience: int = 3  # rows before any other is, unless its level is plausible
     most_held: int = 5  # surprises in a row that are held although no two agree
+    tall: float = 40.0  # gates; a spike that is taller makes the cleaner wary
     tallest_peak: float = 500.0  # in gates
     absurd: float = 1e24  # times the signal; a value beyond it that repeats is a logger's filler
 
@@ -41,46 +32,34 @@ class Cleaner(Part):
     and if they come back, it was a spike. A surprise is believed at once only if it has a
     precedent. It is then a shift if it returns to an earlier level, and a peak if it resembles
     earlier surprises and has a reason to.
+
+    Among many spikes, some land on an earlier level or near each other by chance. So the cleaner is
+    wary of a jump if a tall spike has lately gone about as far, and then asks for closer agreement.
     """
 
     def __init__(self, spec: CleanerSpec) -> None:
-        self.gate, self.youth = spec.gate, spec.youth
-        self.likeness, self.modest = spec.likeness, spec.modest
-        self.memory, self.short_memory = spec.memory, spec.short_memory
-        self.long_memory, self.record = spec.long_memory, spec.record
+        self.likeness, self.modest, self.tall = spec.precedents.likeness, spec.modest, spec.tall
         self.patience, self.most_held = spec.patience, spec.most_held
         self.tallest_peak, self.absurd = spec.tallest_peak, spec.absurd
-        self.usual_change = state()  # root mean squares, over the rows that changed
-        self.recent_change = state()
-        self.largest_change = state()
-        self.n_changes = state()
-        self.n_believed = state()
+        self.gate = Gate(spec.gate)
         self.last = sequence(initial=np.nan)  # the last reading that was believed
-        self.start = sequence(initial=np.nan)  # the first one, moved along by each shift
         self.before_peak = sequence(initial=np.nan)
-        self.held = sequence(2, registers=0, initial=np.nan)  # newest first
+        self.held = sequence(3, registers=0, initial=np.nan)  # newest first
         self.agreed = sequence(initial=np.nan)  # a level on which two held readings agree
-        self.n_held = sequence()
-        self.waited = sequence()  # rows since the first of them
-        self.precedents = sequence((_N_PRECEDENTS, 4), registers=0, initial=np.nan)
-        self.newest = sequence(dtype=np.int64, below=_N_PRECEDENTS)
+        self.n_held = sequence()  # in a row
+        self.waited = sequence()  # rows since the first that was held
+        self.precedents = Precedents(spec.precedents)
 
     def saved(self) -> dict[str, Any]:
         return {
-            "usual_change": self.usual_change,
-            "recent_change": self.recent_change,
-            "largest_change": self.largest_change,
-            "n_changes": self.n_changes,
-            "n_believed": self.n_believed,
+            "gate": self.gate,
             "last": self.last,
-            "start": self.start,
             "before_peak": self.before_peak,
             "held": self.held,
             "agreed": self.agreed,
             "n_held": self.n_held,
             "waited": self.waited,
             "precedents": self.precedents,
-            "newest": self.newest,
         }
 
     @kernel
@@ -104,73 +83,64 @@ class Cleaner(Part):
             verdict = USUAL
             if self._is_surprise(reading, expected[0], expected[1]):
                 verdict = self._by_precedent(reading, occasion)
+            if verdict == HELD and self._has_quickened(reading):
+                self.gate.open(abs(reading - self.held[0]) * learn)
+                verdict = SHIFT if self._is_surprise(reading, self.last, 0.0) else USUAL
             if verdict != HELD:
                 self._believe(reading, verdict, learn)
                 return verdict
-            is_credible = self._is_modest(reading) or plausible[0] <= reading <= plausible[1]
-            is_credible |= reading == 0  # an outage
             if self._is_filler(reading, plausible):
                 return HELD
+            is_credible = self._is_modest(reading) or plausible[0] <= reading <= plausible[1]
+            is_credible |= reading == 0  # an outage
             self._hold(reading, is_credible, learn)
-        self.waited += self.n_held > 0
+        else:
+            self.n_held = 0.0
+        self.waited += not math.isnan(self.held[0])
         is_due = self.waited >= self.patience or is_credible
         if math.isnan(self.agreed) or not is_due:
             return verdict
-        self._remember(self.last, -math.inf, True, False)
-        self._remember(self.agreed, -math.inf, True, False)
         self._believe(self.agreed, SHIFT, learn)
         if verdict == HELD and self._is_surprise(reading, self.last, 0.0):
             self.held[0], self.n_held, self.waited = reading, 1.0, 1.0
         return SHIFT
 
     @inline
-    def rescale(self, usual_change: float) -> None:
-        """Go by this size of change from now on."""
-        self.usual_change = self.recent_change = self.largest_change = usual_change
-
-    @inline
-    def _width(self) -> float:
-        usual = max(self.usual_change, self.recent_change)
-        return float(
-            self.gate * usual * (1 + self.youth / max(self.n_changes, self.n_believed / 8, 1.0))
-        )
-
-    @inline
     def _is_surprise(self, reading: float, expected: float, unseen: float) -> bool:
-        if math.isnan(self.last) or self.n_believed < self.short_memory or self.gate == math.inf:
+        if math.isnan(self.last) or not self.gate.is_set():
             return False
         nearest = min(distance(reading, self.last), abs(reading - expected))
-        width = max(self._width(), self.record * self.largest_change) + unseen
-        return bool(nearest > width and not abs(reading - self.before_peak) <= width)
+        reach = self.gate.reach() + unseen
+        return bool(nearest > reach and not abs(reading - self.before_peak) <= reach)
 
     @kernel
     def _by_precedent(self, reading: float, occasion: tuple[int, int, bool]) -> int:
         """PEAK, SHIFT or HELD."""
-        time, period, is_announced = occasion
-        precedents, width, jump = self.precedents, self._width(), reading - self.last
-        # A signal that has never moved has nothing but its peaks.
-        is_sparse, has_reason, is_return = (
-            width == 0,
-            False,
-            self._is_near(reading, self.start, _NEAR_START),
-        )
-        for i in range(_N_PRECEDENTS):
-            earlier, age = precedents[i], time - precedents[i, _TIME]
-            is_return |= earlier[_LASTED] > 0 and self._is_near(reading, earlier[_READING], _NEAR)
-            if self.n_held == 0 and age < math.inf and self._resembles(earlier[_READING], jump):
-                has_reason |= is_sparse or (is_announced and earlier[_ANNOUNCED] > 0)
-                has_reason |= period > 1 and age % period == 0 and age <= 2 * period
-                for k in range(_N_PRECEDENTS):
-                    is_on_beat = time - precedents[k, _TIME] == 2 * age
-                    has_reason |= is_on_beat and self._resembles(precedents[k, _READING], jump)
-        is_peak = has_reason and (is_sparse or abs(jump) <= self.tallest_peak * width)
-        if self.n_held == 0:
-            self._remember(reading, time, False, is_announced)
-        return PEAK if is_peak else SHIFT if is_return else HELD
+        precedents, width, jump = self.precedents, self.gate.width(), reading - self.last
+        is_return = precedents.is_return(self.last, reading, width, self._is_wary_of(reading))
+        is_peak = is_shift = False
+        if self.waited == 0:
+            is_peak, is_shift = precedents.reasons(jump, occasion, width == 0)
+            is_peak &= width == 0 or abs(jump) <= self.tallest_peak * width
+            precedents.add(self.last, reading, occasion[0], occasion[2])
+        return PEAK if is_peak else SHIFT if is_return or is_shift else HELD
+
+    @kernel
+    def _is_wary_of(self, reading: float) -> bool:
+        least = max(abs(reading - self.last) / self.likeness, self.tall * self.gate.width())
+        return bool(self.precedents.tallest_spike() > least)
+
+    @kernel
+    def _has_quickened(self, reading: float) -> bool:
+        """Whether three surprises in a row move by like steps, which no spikes would."""
+        first, second = abs(self.held[1] - self.last), abs(self.held[0] - self.held[1])
+        third, both = abs(reading - self.held[0]), abs(reading - self.held[1])
+        are_alike = max(second, third) < self.likeness**2 * min(first, second, third, both)
+        return bool(self.n_held >= 2 and are_alike and both > self.gate.width())
 
     @inline
     def _is_modest(self, reading: float) -> bool:
-        return bool(abs(reading - self.last) <= self.modest * self._width())
+        return bool(abs(reading - self.last) <= self.modest * self.gate.width())
 
     @inline
     def _is_filler(self, reading: float, plausible: tuple[float, float]) -> bool:
@@ -178,66 +148,40 @@ class Cleaner(Part):
         return bool(reading == self.held[0] and 0 < self.absurd * size < abs(reading))
 
     @inline
-    def _is_near(self, reading: float, level: float, share: float) -> bool:
-        return bool(abs(reading - level) <= self._width() / 2 + share * abs(reading - self.last))
-
-    @inline
-    def _resembles(self, reading: float, jump: float) -> bool:
-        return bool(1 / self.likeness < (reading - self.last) / jump < self.likeness)
-
-    @kernel
-    def _remember(self, reading: float, time: float, has_lasted: bool, is_announced: bool) -> None:
-        self.newest = (self.newest + 1) % _N_PRECEDENTS
-        precedent = self.precedents[self.newest]
-        precedent[_READING], precedent[_TIME] = reading, time
-        precedent[_LASTED], precedent[_ANNOUNCED] = has_lasted, is_announced
+    def _is_alike(self, reading: float, other: float) -> bool:
+        """Whether two surprises point roughly to one level."""
+        jump = reading - self.last
+        is_on_the_way = self._is_modest(reading) and 0 < (other - self.last) / jump < self.likeness
+        return bool(is_on_the_way or abs(reading - other) <= abs(jump) / self.likeness)
 
     @kernel
     def _hold(self, reading: float, is_credible: bool, learn: bool) -> None:
-        held = self.held
+        held, gate, is_wary, n_same = self.held, self.gate, self._is_wary_of(reading), 0
         self.n_held += 1
         for i in range(len(held)):
+            n_same += distance(reading, held[i]) == 0
+        for i in range(len(held)):
             apart = distance(reading, held[i])
-            jump = reading - self.last
-            agrees = apart <= max(self._width(), abs(jump) / self.likeness)
-            agrees |= self._is_modest(reading) and 0 < (held[i] - self.last) / jump < self.likeness
+            agrees = apart <= gate.width() or (self._is_alike(reading, held[i]) and not is_wary)
             # One wild value twice over is more likely an error code than a level.
-            is_code = apart == 0 and not (is_credible or distance(held[0], held[1]) == 0)
+            is_code = apart == 0 and n_same == 1 and not is_credible
             if agrees and not is_code:
                 self.agreed = reading
-                if learn and self.n_changes > 0:
-                    self.recent_change = max(self.recent_change, apart)
-        if self.waited + 1 == self.n_held >= self.most_held and math.isnan(self.agreed):
+                if learn and gate.n_changes > 0 and not is_wary:
+                    gate.open(apart)
+        if self.n_held >= self.most_held and math.isnan(self.agreed):
             self.agreed = clipped(reading, min(held[0], held[1]), max(held[0], held[1]))
-            if learn:
-                self.recent_change = min(abs(reading - held[0]), abs(held[0] - held[1]))
-        held[0], held[1] = reading, held[0]
+            gate.open(min(abs(reading - held[0]), abs(held[0] - held[1])) * learn)
+        held[0], held[1], held[2] = reading, held[0], held[1]
 
     @kernel
     def _believe(self, reading: float, verdict: int, learn: bool) -> None:
-        change = distance(reading, self.last) if verdict != SHIFT else 0.0
         if learn:
-            self.n_believed = min(self.n_believed + 1, self.memory)
-        if learn and change > 0:
-            self.n_changes += 1
-            n = self.n_changes
-            self.usual_change = _root_mean(self.usual_change, change, min(n, self.memory))
-            self.recent_change = _root_mean(self.recent_change, change, min(n, self.short_memory))
-            self.largest_change *= 1 - 1 / self.long_memory
-            if verdict == USUAL and math.isnan(self.before_peak) and n > self.youth:
-                self.largest_change = max(self.largest_change, change)
-        if math.isnan(self.last):
-            self.start = reading
-        elif verdict == SHIFT and not self._is_near(reading, self.start, _NEAR_START):
-            self.start += reading - self.last
+            change = distance(reading, self.last) if verdict != SHIFT else 0.0
+            self.gate.learn(change, verdict == PEAK or not math.isnan(self.before_peak))
+        outcome = PASSED if verdict != SHIFT else CONFIRMED if self.waited else ASSUMED
+        self.precedents.settle(self.last, reading, outcome, self.gate.width())
         self.before_peak = self.last if verdict == PEAK else math.nan
         self.last = reading
-        self.held[0] = self.held[1] = self.agreed = math.nan
+        self.held[0] = self.held[1] = self.held[2] = self.agreed = math.nan
         self.n_held = self.waited = 0.0
-
-
-@inline
-def _root_mean(mean: float, size: float, count: float) -> float:
-    """A running root mean square, of sizes whose squares may overflow."""
-    larger = max(mean, size)
-    return larger * math.sqrt(((count - 1) * (mean / larger) ** 2 + (size / larger) ** 2) / count)

@@ -3,62 +3,17 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ..machine import Part, inline, kernel, sequence, state
+from ..machine import Part, inline, kernel, sequence
+from .extent import Range
 from .numbers import LARGEST, clipped
 
 
 class GuardSpec(NamedTuple):
-    margin: float = 0.5  # of the range so far, on each side
+    margin: float = 0.5  # of the range, on each side
     memory: float = 20.0  # changes over which the model is compared with the last value
     tolerance: float = 1.2  # by this factor the model may be worse, and keep all the weight
     suspicion: float = 4.0  # the factor at which it starts again after a break
     worst: float = 30.0  # the largest factor that is remembered
-
-
-class Range(Part):
-    """The values so far, and how fast each end has been moving outwards."""
-
-    def __init__(self, margin: float, ends: tuple[float, float] = (np.nan, np.nan)) -> None:
-        self.margin = margin
-        self.ends = state(2, registers=0, initial=ends)
-        self.growth = state((2, 2), registers=0)  # of each end, of late and in the long run
-        self.count = state()
-
-    def saved(self) -> dict[str, Any]:
-        return {"ends": self.ends, "growth": self.growth, "count": self.count}
-
-    @inline
-    def holds(self, value: float) -> bool:
-        slack = (self.ends[1] - self.ends[0]) / 20
-        return bool(self.ends[0] - slack <= value <= self.ends[1] + slack)
-
-    @kernel
-    def include(self, value: float, is_gradual: bool) -> None:
-        ends, growth = self.ends, self.growth
-        if math.isnan(ends[0]):
-            ends[0] = ends[1] = value
-            return
-        self.count = min(self.count + 1, 1000.0)
-        recent, lasting = 1 / min(self.count, 16.0), 1 / self.count
-        for side in range(2 * is_gradual):
-            beyond = max(value - ends[1] if side else ends[0] - value, 0.0)
-            growth[side, 0] += recent * (beyond - growth[side, 0])
-            growth[side, 1] += lasting * (beyond - growth[side, 1])
-        ends[0], ends[1] = min(ends[0], value), max(ends[1], value)
-
-    @kernel
-    def limits(self, present: float, steps: float) -> tuple[float, float]:
-        """Where a value may lie so many steps from this one. A steady trend may go on."""
-        lowest = self.ends[0] if self.ends[0] < present else present
-        highest = self.ends[1] if self.ends[1] > present else present
-        growth, margin = self.growth, self.margin * (highest - lowest)
-        # A range that grows at both ends is being explored, and has no trend.
-        fall = max(min(growth[0, 0], growth[0, 1]) - growth[1, 1], 0.0)
-        rise = max(min(growth[1, 0], growth[1, 1]) - growth[0, 1], 0.0)
-        lowest, highest = lowest - margin - steps * fall, highest + margin + steps * rise
-        return max(lowest, -LARGEST), min(highest, LARGEST)
 
 
 class Guard(Part):
@@ -67,13 +22,15 @@ class Guard(Part):
     It works in raw units, so that no fault of the scaling can reach it.
     """
 
-    def __init__(self, spec: GuardSpec, bounds: tuple[float, float], follows: bool) -> None:
+    def __init__(
+        self, spec: GuardSpec, bounds: tuple[float, float], follows: bool, season: int
+    ) -> None:
         """`bounds` are the user's. Unless it `follows`, the last reading plays no part."""
         self.memory, self.tolerance, self.worst = spec.memory, spec.tolerance, spec.worst
         self.suspicion = spec.suspicion
         self.floor, self.ceiling = bounds
         self.follows = follows
-        self.range = Range(spec.margin)
+        self.range = Range(spec.margin, season)
         self.losses = sequence(2, registers=0)  # root sums of squares: the model's, the reading's
 
     def saved(self) -> dict[str, Any]:

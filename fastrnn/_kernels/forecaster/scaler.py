@@ -20,6 +20,7 @@ class ScalerSpec(NamedTuple):
     proof: float = 300.0  # evidence that settles it: 15 outliers, or 200 quiet rows
     youth: float = 25.0  # what settles it for a new column; each change of value adds 1
     vast: float = 1e6  # spreads that no two regimes of one signal lie apart
+    adrift: float = 1e5  # spreads in the centre or in a unit, at which the frame is laid out anew
 
 
 class Scaler(Part):
@@ -32,7 +33,7 @@ class Scaler(Part):
 
     def __init__(self, n: int, n_fixed: int, spec: ScalerSpec) -> None:
         """The last `n_fixed` columns hold probabilities, and keep a fixed scale."""
-        self.memory, self.quiet, self.proof, self.youth, self.vast = spec
+        self.memory, self.quiet, self.proof, self.youth, self.vast, self.adrift = spec
         self.n_scaled = n - n_fixed
         fixed = 1.0 * (np.arange(n) >= self.n_scaled)
         self.anchor = state(n, registers=0)
@@ -142,11 +143,30 @@ class Scaler(Part):
             if value != 0:
                 self.unit[i] = abs(reading - self.origin(i))
                 self._track(i, value, 1.0)
+        elif self._is_adrift(i) and not math.isnan(value):
+            self._renew(i)
+            return True
         elif self._is_new_regime(i, value, change):
             return self._adopt(i)
         elif change > 0 and not (was_outlier or math.isnan(value)):
             self._track(i, value, change / self.unit[i])
         return False
+
+    @inline
+    def _is_adrift(self, i: int) -> bool:
+        """Whether trends or changes of regime have carried the values far from unit size."""
+        least = max(abs(self.centre[i]), 1.0) / self.adrift
+        return bool(not least < self.spread[i] < self.vast**2)
+
+    @kernel
+    def _renew(self, i: int) -> None:
+        """Make the centre zero and the spread one, before rounding blurs the values."""
+        former, spread = self.former, self.spread[i]
+        former[0], former[1], former[2] = math.inf, self.origin(i), self.unit[i]
+        self.move(i, self.restore(i, self.centre[i]), self.reading[i], True)
+        self.unit[i] *= spread
+        self.pace[i] /= spread
+        self.centre[i], self.spread[i] = 0.0, 1.0
 
     @kernel
     def _track(self, i: int, value: float, change: float) -> None:

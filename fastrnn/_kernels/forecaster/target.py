@@ -8,7 +8,9 @@ import numpy as np
 from ..machine import Part, inline, kernel, scratch, sequence, state
 from .cleaner import HELD, PEAK, SHIFT, USUAL, Cleaner, CleanerSpec
 from .counts import Counts
-from .guard import Guard, GuardSpec, Range
+from .extent import Range
+from .gate import GateSpec
+from .guard import Guard, GuardSpec
 from .lags import Lags
 from .numbers import LARGEST, clipped, within
 from .scaler import OUTLIER, STUCK, Scaler
@@ -46,9 +48,9 @@ class Target(Part):
     ) -> None:
         self.scaler, self.column = scaler, column
         self.feeds, self.labels = kind
-        self.cleaner = Cleaner(CleanerSpec(gate=math.inf) if kind.labels else CleanerSpec())
-        self.guard = Guard(GuardSpec(), bounds, follows=kind.feeds and not kind.labels)
-        self.range = Range(0.25, (0.0, 0.0))  # of the values
+        self.cleaner = Cleaner(CleanerSpec(GateSpec(math.inf)) if kind.labels else CleanerSpec())
+        self.guard = Guard(GuardSpec(), bounds, kind.feeds and not kind.labels, season.longest)
+        self.range = Range(0.25, season.longest, 0.0)  # of the values
         self.stride = state()  # the largest recent step away from `base`
         self.spell = state(initial=1.0)  # rows from one change to the next, as a rule
         self.gap = sequence()  # rows since the last value that was not a guess
@@ -163,7 +165,7 @@ class Target(Part):
         scaler, column, cleaner, last = self.scaler, self.column, self.cleaner, self.cleaner.last
         expected, spread = self.reading_for(guess, 0), self.unit() * scaler.spread[column]
         # Rows that were held must not open the gate to the very readings that were held.
-        unseen = min((self.gap - cleaner.waited) * cleaner.usual_change, USUAL_SPREADS * spread)
+        unseen = min((self.gap - cleaner.waited) * cleaner.gate.usual, USUAL_SPREADS * spread)
         occasion = self.lags.time, self.season.periods.shortest, is_announced
         plausible = self.guard.limits(last, 1.0)
         verdict = cleaner.judge(reading, (expected, max(unseen, 0.0)), plausible, occasion, learn)
@@ -181,6 +183,10 @@ class Target(Part):
         if learn and (verdict == PEAK or self._has_held(cleaner.last)):
             scaler.admit(column, cleaner.last)
         self.value = scaler.value(column, cleaner.last)
+        is_familiar = verdict == USUAL and abs(cleaner.last - last) < cleaner.gate.largest
+        if learn and is_familiar and math.isnan(self.value) and not self.is_lost():
+            # The cleaner takes it for part of the signal, so the frame has to hold the next.
+            scaler.admit(column, cleaner.last)
         if math.isnan(self.value):
             self.guard.doubt()
 
@@ -214,8 +220,8 @@ class Target(Part):
             moved = clipped(reading - self.unit() * guess, -LARGEST, LARGEST)
             scaler.move(column, moved, reading, learn)
             self.former_origin, self.shift_time, self.has_moved = origin, lags.time, True
-        elif has_jumped:
-            self.guard.doubt()
+        if has_jumped and abs(reading - self.restore(guess)) > self.cleaner.gate.width():
+            self.guard.doubt()  # the experts will see a jump
 
     @inline
     def imagine(self, guess: float) -> None:
@@ -268,14 +274,13 @@ class Target(Part):
         """Move into the new frame those values of the new regime that were taken in the old."""
         scaler, column, values = self.scaler, self.column, self.lags.values()
         age, origin, unit = scaler.former[0], scaler.former[1], scaler.former[2]
-        for lag in range(min(int(self.gap), len(values)), min(int(age) - 1, len(values))):
+        for lag in range(min(int(self.gap), len(values)), int(min(age - 1, len(values)))):
             values[lag] = self._framed(self._value_of(origin + unit * values[lag]))
         # Values of the old frame may stand for readings that the new one has never had.
-        seen, ends = self.guard.range.ends, self.range.ends
-        lowest, highest = self._value_of(seen[0]), self._value_of(seen[1])
-        ends[0], ends[1] = clipped(ends[0], lowest, highest), clipped(ends[1], lowest, highest)
+        seen = self.guard.range.ends
+        self.range.confine(self._value_of(seen[0]), self._value_of(seen[1]))
         self.former_origin = math.nan
-        self.cleaner.rescale(self.unit() * scaler.pace[column])
+        self.cleaner.gate.rescale(self.unit() * scaler.pace[column])
         self.guard.rescale(self.unit() * scaler.pace[column])
 
     @inline

@@ -82,10 +82,11 @@ def _target(predictor: Arrays, k: int, column: int, n_rows: Array) -> Arrays:
     )
     count = np.minimum(n_rows, 1000.0)
     return {
-        "cleaner.usual_change": unit * scaler["pace"],
-        "cleaner.recent_change": unit * scaler["pace"] * scaler["tempo"],
-        "cleaner.n_changes": np.maximum(scaler["count"] - 1, 0),
-        "cleaner.n_believed": np.where(scaler["count"] > 0, np.minimum(count, 200), 0),
+        "cleaner.gate.usual": unit * scaler["pace"],
+        "cleaner.gate.median": unit * scaler["pace"],
+        "cleaner.gate.recent": unit * scaler["pace"] * scaler["tempo"],
+        "cleaner.gate.n_changes": np.maximum(scaler["count"] - 1, 0),
+        "cleaner.gate.n_believed": np.where(scaler["count"] > 0, np.minimum(count, 200), 0),
         "cleaner.last": last,
         "guard.losses": np.sqrt(20)
         * unit[:, None]
