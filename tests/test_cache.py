@@ -176,6 +176,8 @@ def test_files_long_unused_are_deleted_unless_this_build_can_use_them(install):
     for name, days in (ages | doomed).items():
         (own.parent / name).touch()
         os.utime(own.parent / name, (time.time() - days * DAY,) * 2)
+    if own.stat().st_atime > time.time() - DAY:
+        pytest.skip("needs access times that can be set, which Wine lacks")
     assert install.run(4, 3) == ["41 compiled", "31 cached"]
     assert {name for name in ages | doomed if (own.parent / name).exists()} == set(ages)
 

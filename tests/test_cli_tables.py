@@ -145,7 +145,8 @@ def test_control_characters_reach_a_file_but_no_terminal():
 
 
 def zoned(ids):
-    frame = meters(ids=ids).assign(time=lambda rows: rows.time.dt.tz_localize("Asia/Tokyo"))
+    frame = meters(ids=ids)
+    frame["time"] = frame.time.dt.as_unit("us").dt.tz_localize("Asia/Tokyo")
     return frame.assign(load=frame.load.mask(frame.index == 9), tags=[["x"]] * len(frame))
 
 

@@ -126,7 +126,7 @@ class Shards:
 
     def _running_workers(self) -> dict[str, int]:
         """Those that take tasks: a worker that is short of memory pauses."""
-        workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
+        workers = self._client.sync(self._client.scheduler.identity)["workers"]
         return {name: w["nthreads"] for name, w in workers.items() if w["status"] == "running"}
 
     def _best_worker(self, remote: Remote, workers: dict[str, int]) -> str:
