@@ -16,21 +16,26 @@ import numpy as np
 import fastrnn as fr
 from fastrnn._kernels.forecaster.blend import BlendSpec
 from fastrnn._kernels.forecaster.cleaner import CleanerSpec
+from fastrnn._kernels.forecaster.gate import GateSpec
 from fastrnn._kernels.forecaster.guard import GuardSpec
 from fastrnn._kernels.forecaster.outlook import OutlookSpec
 from fastrnn._kernels.forecaster.scaler import ScalerSpec
 from tests import dirty_streams
 
 from . import competitions, report
-from .endurance import FIRST_SEED
+from .endurance import FIRST_SEED, ROWS_PER_STREAM, one_long_stream
 
 RARE = 1e-9
+N_STRETCHES = 40  # of the long dirty stream
 ABLATIONS: dict[str, tuple[Any, dict[str, Any]]] = {
     "nothing": (GuardSpec, {}),
-    "the cleaner": (CleanerSpec, {"gate": math.inf}),
+    "the cleaner": (CleanerSpec, {"gate": GateSpec(math.inf)}),
+    "its wariness among spikes": (CleanerSpec, {"tall": math.inf}),
+    "the median in its gate": (CleanerSpec, {"gate": GateSpec(most_usual=1e99, most_largest=1e99)}),
     "its patience with large jumps": (CleanerSpec, {"patience": 2}),
     "its haste with modest ones": (CleanerSpec, {"modest": 0.0}),
     "the scaler's test for new regimes": (ScalerSpec, {"proof": math.inf, "youth": math.inf}),
+    "its renewal of the frame": (ScalerSpec, {"adrift": math.inf}),
     "the guard's last value": (GuardSpec, {"tolerance": 1e9}),
     "the guard's range": (GuardSpec, {"margin": 1e9}),
     "the rollout": (OutlookSpec, {"blend": BlendSpec((RARE, 0.15, 0.65))}),
@@ -50,12 +55,15 @@ def defaults(spec: Any, changes: dict[str, Any]) -> Iterator[None]:
         spec.__new__.__defaults__ = before
 
 
-def on_dirty_streams(streams: list[dirty_streams.DirtyStream]) -> dict[str, int]:
+def on_dirty_streams(streams: list[dirty_streams.DirtyStream]) -> dict[str, float]:
     new = fr.Forecaster(size="small")
     runs = [(stream, copy.copy(new).run(y=stream.readings)) for stream in streams]
+    (long,) = one_long_stream(N_STRETCHES * ROWS_PER_STREAM, "small")
     return {
         "streams out of range": sum(int(dirty_streams.excess(*run).max() > 1) for run in runs),
         "streams over 1.25": sum(int(dirty_streams.error_ratio(*run) > 1.25) for run in runs),
+        "stretches over 1.25": long["RMSE over 1.25 last values'"],
+        "their median": long["median ratio"],
     }
 
 

@@ -36,6 +36,17 @@ def test_overlapping_faults_leave_forecasts_in_range(seed):
     assert dirty_streams.excess(stream, forecasts).max() <= 1
 
 
+def test_a_model_that_has_lived_through_many_changes_of_units_learns_like_a_new_one():
+    model, clean = fr.Forecaster(size="small"), np.arange(20_000)
+    y = dirty_streams.SIGNALS["resonance"](rng(0), clean)
+    errors = []
+    for seed in range(140):
+        model.run(y=dirty_streams.generate(seed, 10_000, rows_per_fault=1000).readings)
+        if seed >= 120:
+            errors.append(np.std((copy.copy(model).run(y=y) - y)[-4000:]))
+    assert np.quantile(errors, 0.9) < 1.1
+
+
 def test_the_invariants_catch_a_rule_that_follows_spikes_and_one_that_ignores_shifts():
     stream = dirty_streams.generate(1)
     follower = np.r_[0, np.nan_to_num(stream.readings, posinf=0)[:-1]]

@@ -16,6 +16,8 @@ from fastrnn._kernels.forecaster.cleaner import (
     CleanerSpec,
 )
 from fastrnn._kernels.forecaster.direct import Direct, DirectSpec
+from fastrnn._kernels.forecaster.extent import Range
+from fastrnn._kernels.forecaster.gate import Gate, GateSpec
 from fastrnn._kernels.forecaster.guard import Guard, GuardSpec
 from fastrnn._kernels.forecaster.lags import Lags
 from fastrnn._kernels.forecaster.scaler import Scaler, ScalerSpec
@@ -69,6 +71,27 @@ class TestCleaner:
         assert_array_equal(found[:, 0], [USUAL] * 300 + verdicts)
         assert abs(found[-1, 1] - y[-1]) < 1e-9
 
+    @pytest.mark.parametrize(("spike", "verdict"), [(0, SHIFT), (1e5, HELD)])
+    def test_after_a_tall_spike_a_return_to_an_old_level_has_to_be_confirmed(self, spike, verdict):
+        t = np.arange(600)
+        y = NOISE[:600] + 1e4 * (t >= 200) + 1e4 * (t >= 300) + spike * (t == 400)
+        y[500] = 1e4
+        assert run(CleanerDriver(), y, 2)[500, 0] == verdict
+
+    @pytest.mark.parametrize(("spike", "verdict"), [(0, SHIFT), (1e5, HELD)])
+    def test_after_a_tall_spike_rough_agreement_is_not_enough(self, spike, verdict):
+        y = NOISE[:302] + spike * (np.arange(302) == 200) + np.r_[np.zeros(300), 100, 200]
+        assert run(CleanerDriver(), y, 2)[301, 0] == verdict
+
+    def test_the_third_reset_on_a_beat_is_believed_at_once_among_spikes(self):
+        t = np.arange(4000)
+        y = 0.01 * NOISE + np.minimum((t + 500) % 1000, 900) + 1e9 * (t == 100)
+        assert_array_equal(run(CleanerDriver(), y, 2)[500::1000, 0], [HELD, HELD, SHIFT, SHIFT])
+
+    def test_a_signal_that_quickens_is_believed_from_its_third_reading(self):
+        y = np.r_[NOISE[:300], 1e6 * np.array([1, -1, 3, 1, -2])]
+        assert_array_equal(run(CleanerDriver(), y, 2)[300:, 0], [HELD, HELD, *[USUAL] * 3])
+
     @pytest.mark.parametrize(
         ("rows", "noise", "announced", "verdicts"),
         [
@@ -87,9 +110,50 @@ class TestCleaner:
         assert_array_equal(found[~is_peak], USUAL)
 
 
-class ScalerDriver(Driver):
+class GateDriver(Driver):
     def __init__(self):
-        self.scaler, self.row = Scaler(1, 0, ScalerSpec()), scratch(1)
+        self.gate, self.row = Gate(GateSpec()), scratch(1)
+
+    @inline
+    def step(self, t, target, out):
+        self.gate.learn(target, False)
+        out[0] = self.gate.reach()
+
+
+class TestGate:
+    CHANGES = np.abs(NOISE)
+
+    def test_one_vast_change_does_not_hold_it_open(self):
+        reach = run(GateDriver(), np.where(np.arange(4000) == 1000, 1e9, self.CHANGES), 1)[:, 0]
+        assert reach[1500] < 2 * reach[999] < 20
+
+    def test_it_closes_on_a_quieter_signal_though_spikes_slip_through(self):
+        changes = np.where((np.arange(4000) < 1000) | (np.arange(4000) % 500 == 0), 1e9, 1.0)
+        assert run(GateDriver(), changes * self.CHANGES, 1)[1499, 0] < 400
+
+
+class RangeDriver(Driver):
+    def __init__(self, season):
+        self.range, self.row = Range(0.0, season), scratch(1)
+
+    @inline
+    def step(self, t, target, out):
+        self.range.include(target, True)
+        out[0] = self.range.ends[1]
+
+
+@pytest.mark.parametrize(("season", "repeats"), [(1, 1), (15_000, 1), (1, 2)])
+def test_a_range_forgets_a_value_after_one_to_two_memories_of_changes(season, repeats):
+    values, memory = np.resize(NOISE, 40_000), max(season, 10_000)
+    values[5000] = 1e9
+    highest = run(RangeDriver(season), values.repeat(repeats), 1)[::repeats, 0]
+    assert_array_equal(highest[5000 : 5000 + memory], 1e9)
+    assert highest[5000 + 2 * memory :].max() == NOISE.max()
+
+
+class ScalerDriver(Driver):
+    def __init__(self, **settings):
+        self.scaler, self.row = Scaler(1, 0, ScalerSpec(**settings)), scratch(1)
 
     @inline
     def step(self, t, target, out):
@@ -104,6 +168,15 @@ def test_the_scaler_adopts_a_new_regime_once(factor, offset, rows):
     assert 2000 < adopted < 2000 + rows
     for span in slice(1000, 2000), slice(3000, None):
         assert_allclose(found[span, 1], NOISE[span], atol=0.4)
+
+
+def test_the_scaler_lays_out_its_frame_anew_when_a_trend_has_carried_the_values_far():
+    driver = ScalerDriver(memory=20.0, adrift=100.0)
+    is_new, z_scores = run(driver, np.arange(4000.0), 2).T
+    (renewed,) = np.flatnonzero(is_new)
+    assert 2400 < renewed < 2800
+    assert_allclose(z_scores[renewed:], z_scores[renewed - 1], atol=0.1)
+    assert driver._memory[driver.scaler.spread][0] == pytest.approx(1, abs=0.01)
 
 
 class GuardDriver(Driver):
