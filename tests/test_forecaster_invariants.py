@@ -37,9 +37,8 @@ def test_overlapping_faults_leave_forecasts_in_range(seed):
 
 
 def test_a_model_that_has_lived_through_many_changes_of_units_learns_like_a_new_one():
-    model, clean = fr.Forecaster(size="small"), np.arange(20_000)
-    y = dirty_streams.SIGNALS["resonance"](rng(0), clean)
-    errors = []
+    model, errors = fr.Forecaster(size="small"), []
+    y = dirty_streams.SIGNALS["resonance"](rng(0), np.arange(20_000))  # its shocks have size 1
     for seed in range(140):
         model.run(y=dirty_streams.generate(seed, 10_000, rows_per_fault=1000).readings)
         if seed >= 120:
