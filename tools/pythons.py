@@ -87,7 +87,7 @@ def lowest(folder: Path) -> Path:
 
 def newest(folder: Path) -> Path:
     """The newest Python, with the newest of everything."""
-    return _native(folder, _conda(folder, "python") / "bin/python", *TEST_TOOLS)
+    return _native(folder, _conda(folder, "python") / "bin/python", "--extra", "test")
 
 
 def free_threaded(folder: Path) -> Path:

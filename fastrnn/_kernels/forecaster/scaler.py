@@ -164,7 +164,7 @@ class Scaler(Part):
         former, spread = self.former, self.spread[i]
         former[0], former[1], former[2] = math.inf, self.origin(i), self.unit[i]
         self.move(i, self.restore(i, self.centre[i]), self.reading[i], True)
-        self.unit[i] *= spread
+        self.unit[i] = min(self.unit[i] * spread, LARGEST)
         self.pace[i] /= spread
         self.centre[i], self.spread[i] = 0.0, 1.0
 
