@@ -42,10 +42,10 @@ def write_command_line_state():
     """After the first 40 rows of the table that the command line's tests read."""
     if not (state := FOLDER / "sites.state").exists():
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            options = "--id", "site", "--time", "time", "--input", "temp", "--state", state
+            options = "--id", "site", "--time", "time", "--input", "temp", "--state", "state"
             assert cli_support.run(cli_support.table(cli_support.ROWS[:40]), *options).code == 0
-            shutil.copy(state, "copy")
-            resumed = cli_support.run(cli_support.table(), "--state", "copy")
+            shutil.copy("state", state)
+            resumed = cli_support.run(cli_support.table(), "--state", "state")
         state.with_suffix(".json").write_text(f"{resumed.numbers('prediction').tolist()}\n")
 
 
