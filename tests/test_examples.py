@@ -140,12 +140,17 @@ def test_criteria_of_convergence(example):
         {"index": True},
         {"encoding": "utf-8-sig", "lineterminator": "\r\n", "quoting": 1},
         {"encoding": "utf-8-sig", "header": False},
-        {"lineterminator": ",\n\n"},
     ],
     ids=str,
 )
 def test_files_as_they_are_saved_give_the_same_numbers(example, frame, saved_as):
     frame.to_csv("saved.csv", **{"index": False, **saved_as})
+    assert_array_equal(example("_tables").csv_file("saved.csv"), frame)
+
+
+def test_trailing_commas_and_blank_lines_give_the_same_numbers(example, frame):
+    text = frame.to_csv(index=False, lineterminator="\n").replace("\n", ",\n\n")
+    Path("saved.csv").write_text(text, newline="")
     assert_array_equal(example("_tables").csv_file("saved.csv"), frame)
 
 
