@@ -133,6 +133,14 @@ def test_the_size_of_a_spike_makes_no_difference(stream):
 
 
 @both_streams
+def test_a_tall_glitch_of_two_rows_is_not_followed(stream):
+    X, y = stream()
+    y[START : START + 2] += 1e5
+    errors = fr.Forecaster(X.shape[1]).run(X, y) - stream()[1]
+    assert np.abs(errors[START:]).max() < 2 * stream()[1].std()
+
+
+@both_streams
 @pytest.mark.parametrize("rows", [3, 100])
 def test_a_burst_of_one_wrong_value(survives, stream, rows):
     X, y = stream()
