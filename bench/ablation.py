@@ -26,7 +26,7 @@ from . import competitions, report
 from .endurance import FIRST_SEED, ROWS_PER_STREAM, one_long_stream
 
 RARE = 1e-9
-N_STRETCHES = 40  # of the long dirty stream
+N_STRETCHES = 100  # of the long dirty stream
 ABLATIONS: dict[str, tuple[Any, dict[str, Any]]] = {
     "nothing": (GuardSpec, {}),
     "the cleaner": (CleanerSpec, {"gate": GateSpec(math.inf)}),
@@ -64,6 +64,7 @@ def on_dirty_streams(streams: list[dirty_streams.DirtyStream]) -> dict[str, floa
         "streams over 1.25": sum(int(dirty_streams.error_ratio(*run) > 1.25) for run in runs),
         "stretches over 1.25": long["RMSE over 1.25 last values'"],
         "their median": long["median ratio"],
+        "their worst": long["worst ratio"],
     }
 
 

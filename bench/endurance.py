@@ -72,7 +72,7 @@ def one_long_stream(n_rows: int, size: str) -> report.Table:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--streams", type=int, default=500, help="short ones, of 4,000 rows")
+    parser.add_argument("--streams", type=int, default=2000, help="short ones, of 4,000 rows")
     parser.add_argument("--rows", type=float, default=1e9, help="for the long one")
     parser.add_argument("--size", default="small")
     options = parser.parse_args()
