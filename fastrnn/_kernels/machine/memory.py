@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .buffers import CACHE_LINE, Array, Buffer, Lifetime, View
-from .parts import REGION, STATE, TABLE, Part, PartList, Static, members, type_of
+from .parts import REGION, SCRATCH, STATE, TABLE, Part, PartList, Static, members, type_of
 from .processor import IS_REFERENCE, vector_bytes
 
 MAX_BYTES = 2**31
@@ -86,10 +86,21 @@ class Memory:
     def _allocate(self, nbytes: int) -> None:
         self.block = aligned_zeros(nbytes)
         _, state, scratch = self.starts
-        self._regions = self.block[:state], self.block[state:scratch], self.block[scratch:]
-        self.table, self.state, self.scratch = self._regions
         first = self.block.ctypes.data
         self.addresses = first, first + state, first + scratch
+
+    # These views are not kept, or tools that add up a model's arrays would count the block twice.
+    @property
+    def table(self) -> Array:
+        return self.block[: self.starts[STATE]]
+
+    @property
+    def state(self) -> Array:
+        return self.block[self.starts[STATE] : self.starts[SCRATCH]]
+
+    @property
+    def scratch(self) -> Array:
+        return self.block[self.starts[SCRATCH] :]
 
     def copy(self) -> Self:
         """The same layout and parts, with a copy of the state and with clean scratch memory."""
@@ -131,8 +142,8 @@ class Memory:
     def _kernel_view(self, buffer: Buffer | View) -> Array:
         if isinstance(buffer, View):
             return buffer.select(self._kernel_view(buffer.base))
-        region = self._regions[REGION[buffer.lifetime]]
-        padded = np.ndarray(buffer.padded_shape, buffer.dtype, region, self._offsets[buffer])
+        start = self.starts[REGION[buffer.lifetime]] + self._offsets[buffer]
+        padded = np.ndarray(buffer.padded_shape, buffer.dtype, self.block, start)
         return padded[..., : buffer.kernel_shape[-1]] if buffer.shape else padded
 
     def _extent(self, buffer: Buffer, view: Array) -> list[int]:
