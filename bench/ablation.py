@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 import fastrnn as fr
-from fastrnn._kernels.forecaster.blend import BlendSpec
-from fastrnn._kernels.forecaster.cleaner import CleanerSpec
-from fastrnn._kernels.forecaster.gate import GateSpec
-from fastrnn._kernels.forecaster.guard import GuardSpec
-from fastrnn._kernels.forecaster.outlook import OutlookSpec
-from fastrnn._kernels.forecaster.scaler import ScalerSpec
+from fastrnn._forecasting.stages.blend import BlendSpec
+from fastrnn._forecasting.stages.cleaner import CleanerSpec
+from fastrnn._forecasting.stages.gate import GateSpec
+from fastrnn._forecasting.stages.guard import GuardSpec
+from fastrnn._forecasting.stages.outlook import OutlookSpec
+from fastrnn._forecasting.stages.scaler import ScalerSpec
 from tests import dirty_streams
 
 from . import competitions, report

@@ -14,16 +14,16 @@ _HOMES = {
     "DivergenceError": "._runtime.errors",
     "EKF": "._models.learners.ekf",
     "Elman": "._models.networks",
-    "Forecast": "._models.forecaster",
-    "Forecaster": "._models.forecaster",
+    "Forecast": "._forecasting.results",
+    "Forecaster": "._forecasting.model",
     "Fleet": "._fleet.fleet",
     "Frozen": "._models.frozen",
     "GRU": "._models.networks",
     "LSTM": "._models.networks",
     "Learner": "._models.learners.base",
     "Model": "._models.model",
-    "Report": "._models.forecaster",
-    "TableForecaster": "._tables.forecaster",
+    "Report": "._forecasting.results",
+    "TableForecaster": "._forecasting.tables.forecaster",
     "OutputFeedback": "._models.networks",
     "RAGD": "._models.learners.ragd",
     "RTRL": "._models.learners.rtrl",
@@ -62,7 +62,9 @@ __all__ = [
 if TYPE_CHECKING:
     from . import datasets, jit, plot, theory
     from ._fleet.fleet import Fleet
-    from ._models.forecaster import Forecast, Forecaster, Report
+    from ._forecasting.model import Forecaster
+    from ._forecasting.results import Forecast, Report
+    from ._forecasting.tables.forecaster import TableForecaster
     from ._models.frozen import Frozen
     from ._models.learners.base import Learner
     from ._models.learners.ekf import EKF
@@ -74,7 +76,6 @@ if TYPE_CHECKING:
     from ._models.networks import GRU, LSTM, Elman, OutputFeedback
     from ._runtime.errors import DivergenceError
     from ._saving.snapshots import load
-    from ._tables.forecaster import TableForecaster
 else:
 
     def __getattr__(name: str) -> object:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from . import theory
 from ._adapters import drawing
-from ._models.forecaster.results import Forecast, stream_ids
+from ._forecasting.results import Forecast, stream_ids
 from ._models.networks import Elman
 from ._runtime import checks
 from ._runtime.frames import is_pandas

@@ -9,10 +9,9 @@ import numpy as np
 
 from ._adapters import one_hot
 from ._adapters.features import Features, Layout, as_number
-from ._models.forecaster import Forecaster
-from ._models.forecaster.model import MAX_INPUTS, MAX_OUTPUTS
-from ._models.forecaster.plain import Factory
-from ._models.forecaster.queries import MAX_STEPS
+from ._forecasting.model import MAX_INPUTS, MAX_OUTPUTS, Forecaster
+from ._forecasting.plain import Factory
+from ._forecasting.queries import MAX_STEPS
 from ._runtime import checks
 from ._runtime.extras import needs
 from ._runtime.frames import is_absent

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._adapters import one_hot
-from ._models.forecaster import Forecaster
-from ._models.forecaster.model import MAX_OUTPUTS
-from ._models.forecaster.plain import Factory
+from ._forecasting.model import MAX_OUTPUTS, Forecaster
+from ._forecasting.plain import Factory
 from ._models.model import handle_of
 from ._runtime.extras import needs
 from ._runtime.rows import as_floats, row_weights

@@ -18,8 +18,8 @@ from numpy.testing import assert_array_equal
 import fastrnn as fr
 from fastrnn import _cli
 from fastrnn._cli.reading import source
-from fastrnn._models.forecaster import plain
-from fastrnn._models.forecaster.model import MAX_DELAY
+from fastrnn._forecasting import plain
+from fastrnn._forecasting.model import MAX_DELAY
 
 from .cli_support import (
     HEADER,

@@ -14,8 +14,8 @@ from scipy.signal import lfilter
 import fastrnn as fr
 from bench import accuracy, ahead, competitions, day_ahead, forecaster_speed, streams
 from bench import report as results
+from fastrnn._forecasting import recipe
 from fastrnn._kernels.machine import Lifetime, type_of
-from fastrnn._models.forecaster import recipe
 from tests.registry import snapshot
 
 

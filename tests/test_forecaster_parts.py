@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fastrnn._kernels.forecaster.ladder import Ladder, LadderSpec
-from fastrnn._kernels.forecaster.lags import Lags
-from fastrnn._kernels.forecaster.mixer import Ranking
-from fastrnn._kernels.forecaster.season import Season
-from fastrnn._kernels.forecaster.triangle import Triangle
+from fastrnn._forecasting.stages.ladder import Ladder, LadderSpec
+from fastrnn._forecasting.stages.lags import Lags
+from fastrnn._forecasting.stages.mixer import Ranking
+from fastrnn._forecasting.stages.season import Season
+from fastrnn._forecasting.stages.triangle import Triangle
 from fastrnn._kernels.linalg import assign, dot
 from fastrnn._kernels.machine import (
     Memory,

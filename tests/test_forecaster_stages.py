@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from fastrnn._kernels.forecaster.blend import Blend, BlendSpec
-from fastrnn._kernels.forecaster.cleaner import (
+from fastrnn._forecasting.stages.blend import Blend, BlendSpec
+from fastrnn._forecasting.stages.cleaner import (
     HELD,
     MISSING,
     PEAK,
@@ -15,14 +15,14 @@ from fastrnn._kernels.forecaster.cleaner import (
     Cleaner,
     CleanerSpec,
 )
-from fastrnn._kernels.forecaster.direct import Direct, DirectSpec
-from fastrnn._kernels.forecaster.extent import Range
-from fastrnn._kernels.forecaster.gate import Gate, GateSpec
-from fastrnn._kernels.forecaster.guard import Guard, GuardSpec
-from fastrnn._kernels.forecaster.lags import Lags
-from fastrnn._kernels.forecaster.scaler import Scaler, ScalerSpec
-from fastrnn._kernels.forecaster.smoothing import Smoother, Smoothing, SmoothingSpec
-from fastrnn._kernels.forecaster.uncertainty import Uncertainty, UncertaintySpec
+from fastrnn._forecasting.stages.direct import Direct, DirectSpec
+from fastrnn._forecasting.stages.extent import Range
+from fastrnn._forecasting.stages.gate import Gate, GateSpec
+from fastrnn._forecasting.stages.guard import Guard, GuardSpec
+from fastrnn._forecasting.stages.lags import Lags
+from fastrnn._forecasting.stages.scaler import Scaler, ScalerSpec
+from fastrnn._forecasting.stages.smoothing import Smoother, Smoothing, SmoothingSpec
+from fastrnn._forecasting.stages.uncertainty import Uncertainty, UncertaintySpec
 from fastrnn._kernels.linalg import assign
 from fastrnn._kernels.machine import inline, scratch
 from tests.oracles import forecaster as oracles

@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import fastrnn as fr
-from fastrnn._tables import feeding, timeline
+from fastrnn._forecasting.tables import feeding, timeline
 
 from .table_support import HOUR, PARTS, START, assert_forecasts, meters, new, plain
 

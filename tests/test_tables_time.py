@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastrnn as fr
-from fastrnn._tables import zones
-from fastrnn._tables.spans import parse_span, spell
+from fastrnn._forecasting.tables import zones
+from fastrnn._forecasting.tables.spans import parse_span, spell
 
 pytestmark = pytest.mark.filterwarnings("error")
 STEPS = {

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._fleet.ids import Id
+from .._forecasting.tables.panel import Panel, Predicted
+from .._forecasting.tables.rows import NEVER
 from .._runtime.rows import Matrix
-from .._tables.panel import Panel, Predicted
-from .._tables.rows import NEVER
 from . import drawing
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ import pyarrow as pa
 from click import ClickException
 
 from .._adapters.chart import Chart
-from .._tables.backtest import backtest
-from .._tables.schema import result_name
-from .._tables.scores import Scores
+from .._forecasting.tables.backtest import backtest
+from .._forecasting.tables.schema import result_name
+from .._forecasting.tables.scores import Scores
 from .batches import as_columns, whole
 from .destination import open_destination
 from .opening import opened

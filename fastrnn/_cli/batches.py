@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 from click import ClickException
 
-from .._tables.frames import like
-from .._tables.schema import ONLY_ID, Coded, Columns
-from .._tables.sifting import are_in_order
+from .._forecasting.tables.frames import like
+from .._forecasting.tables.schema import ONLY_ID, Coded, Columns
+from .._forecasting.tables.sifting import are_in_order
 from .exits import Stop
 from .messages import BadRow
 from .rows import RowReader

@@ -7,7 +7,7 @@ from click import echo
 
 from .. import datasets, plot
 from .._adapters import drawing
-from .._models.forecaster import Forecaster
+from .._forecasting.model import Forecaster
 from .._models.learners.wogd import WOGD
 from .._models.networks import Elman
 from .._runtime.rows import Matrix

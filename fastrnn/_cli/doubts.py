@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from .._tables.dates import BadStamp, Dates
+from .._forecasting.tables.dates import BadStamp, Dates
 from .columns import Roles
 from .messages import listed, quoted, warn
 from .options import Options

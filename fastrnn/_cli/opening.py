@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pyarrow as pa
 from click import ClickException
 
-from .._tables.schema import Columns
+from .._forecasting.tables.schema import Columns
 from .batches import as_columns, whole
 from .columns import Roles, announce
 from .destination import check_files

@@ -11,10 +11,10 @@ from click import ClickException
 
 from .._adapters.chart import Chart
 from .._adapters.drawing import literal
+from .._forecasting.tables.panel import Panel
 from .._runtime.extras import needs
 from .._runtime.rows import Matrix
 from .._saving.files import replacing
-from .._tables.panel import Panel
 from .destination import check_writable
 from .messages import printable, say, warn
 

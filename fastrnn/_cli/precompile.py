@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from .._fleet.fleet import Fleet, template_handle
-from .._models.forecaster import Forecaster
+from .._forecasting.model import Forecaster
+from .._forecasting.tables.forecaster import TableForecaster, panel_of
 from .._models.learners.wogd import WOGD
 from .._models.model import handle_of
 from .._models.networks import Elman
 from .._saving.snapshots import load
-from .._tables.forecaster import TableForecaster, panel_of
 
 
 def _defaults() -> dict[str, Any]:

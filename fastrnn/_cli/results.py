@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .._tables.date_forms import format_dates, split_stamps
-from .._tables.panel import Predicted
-from .._tables.results import Writer
-from .._tables.rows import NEVER, Integers, Stamps
-from .._tables.schema import part_names, result_name
+from .._forecasting.tables.date_forms import format_dates, split_stamps
+from .._forecasting.tables.panel import Predicted
+from .._forecasting.tables.results import Writer
+from .._forecasting.tables.rows import NEVER, Integers, Stamps
+from .._forecasting.tables.schema import part_names, result_name
 from .opening import Opened
 from .reading.typed import format_of
 from .writing import as_text

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._tables.date_forms import fits
-from .._tables.dates import BadStamp, Dates
-from .._tables.rows import NEVER
+from .._forecasting.tables.date_forms import fits
+from .._forecasting.tables.dates import BadStamp, Dates
+from .._forecasting.tables.rows import NEVER
 from .columns import Roles
 from .messages import BadRow, Unclear, counted, place, quoted, say, warn
 from .options import Options

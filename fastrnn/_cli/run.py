@@ -10,7 +10,7 @@ from click import ClickException
 from tqdm import tqdm
 
 from .._adapters.chart import Chart
-from .._tables.ahead import Outlook
+from .._forecasting.tables.ahead import Outlook
 from .batches import as_columns, tables
 from .destination import Destination, open_destination
 from .exits import Stop, explained, is_closed_pipe

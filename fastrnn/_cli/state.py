@@ -12,15 +12,15 @@ from click import ClickException
 
 from .._fleet.fleet import Fleet
 from .._fleet.ids import Id
-from .._models.forecaster import Forecaster
+from .._forecasting.model import Forecaster
+from .._forecasting.tables.adoption import adopt, hand_back, resume_format_1
+from .._forecasting.tables.forecaster import TableForecaster, around, panel_of
+from .._forecasting.tables.panel import Panel
+from .._forecasting.tables.schema import Schema
+from .._forecasting.tables.spans import Span, parse_every, parse_span, spell
+from .._forecasting.tables.zones import find_zone
 from .._saving import files
 from .._saving.snapshots import rebuild, snapshot_of
-from .._tables.adoption import adopt, hand_back, resume_format_1
-from .._tables.forecaster import TableForecaster, around, panel_of
-from .._tables.panel import Panel
-from .._tables.schema import Schema
-from .._tables.spans import Span, parse_every, parse_span, spell
-from .._tables.zones import find_zone
 from .columns import Roles
 from .destination import Bookmark
 from .options import Options

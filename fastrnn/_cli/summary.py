@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from .._forecasting.tables.date_forms import has_year
+from .._forecasting.tables.panel import Panel
+from .._forecasting.tables.scores import Scores
 from .._runtime.rows import Matrix
-from .._tables.date_forms import has_year
-from .._tables.panel import Panel
-from .._tables.scores import Scores
 from .messages import counted, listed, quoted, say, warn
 from .state import State
 

@@ -9,9 +9,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._forecasting import fleets as forecasts
+from .._forecasting.model import Forecaster
+from .._forecasting.queries import with_intervals
+from .._forecasting.results import Forecast, Report
 from .._kernels.stream import BOUNDS, LEARN, PREDICT, STEP
-from .._models.forecaster import Forecast, Forecaster, Report
-from .._models.forecaster.queries import with_intervals
 from .._models.model import Model, Predictions, handle_of
 from .._runtime import checks
 from .._runtime.arrays import Arrays, initial_state, prefixed, under
@@ -19,7 +21,6 @@ from .._runtime.handle import Handle
 from .._runtime.locks import fork_safe_lock
 from .._saving.files import Header
 from .._saving.snapshots import Saveable, rebuild, snapshot_of
-from . import forecasts
 from .backend import Backend, Visits
 from .ids import Id, as_id, as_ids
 from .local import LocalBackend

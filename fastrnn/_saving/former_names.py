@@ -13,13 +13,19 @@ _FORMER: dict[str, dict[str, str]] = {
     "_checkpoint": {"rebuild": "._saving.snapshots", "load": ""},
     "_features": {"Layout": "._adapters.features"},
     "_forecaster": {},
-    "_forecaster.guests": {"Recorded": "._models.forecaster.plain"},
+    "_forecaster.guests": {"Recorded": "._forecasting.plain"},
     "_forecaster.model": {"Forecaster": ""},
     "_forecaster.results": {"Forecast": "", "Report": ""},
     "_learners": {},
     **{f"_learners.{name.lower()}": {name: ""} for name in _LEARNERS},
     "_model": {"DivergenceError": ""},
+    "_models.forecaster": {},
+    "_models.forecaster.model": {"Forecaster": ""},
+    "_models.forecaster.plain": {"Recorded": "._forecasting.plain"},
+    "_models.forecaster.results": {"Forecast": "", "Report": ""},
     "_networks": _NETWORKS,
+    "_tables": {},
+    "_tables.forecaster": {"TableForecaster": ""},
 }
 
 

@@ -4,10 +4,11 @@ Migrations are pure functions of headers and arrays. They spell out the old name
 constants, and use none of today's models, so that those can change without them.
 """
 
+from ..._forecasting.migrations import forecaster
 from ..._runtime.arrays import Arrays, prefixed, under
 from ..files import Header
 from ..packing import pack, unpack
-from . import forecaster, learners
+from . import learners
 
 FORMAT_VERSION = 2
 

@@ -24,6 +24,8 @@ from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
 from numba.core.runtime.nrt import rtsys
 
+from ..parts import holds_kernels
+
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # Containers that share a folder may run different releases, as during a rolling upgrade.
 _OTHER_SOURCES_KEPT = 2
@@ -36,7 +38,11 @@ def _digest(*things: Any) -> str:
 
 
 def _source_digest() -> str:
-    return _digest([path.read_bytes() for path in sorted(Path(__file__).parents[2].rglob("*.py"))])
+    package = Path(__file__).parents[3]
+    paths = [
+        path for path in package.rglob("*.py") if holds_kernels(path.relative_to(package).parts)
+    ]
+    return _digest([path.read_bytes() for path in sorted(paths)])
 
 
 _SOURCE = _source_digest()

@@ -1,0 +1,99 @@
+"""Puts a forecaster's parts together."""
+
+import dataclasses
+from collections.abc import Callable
+
+from .._kernels.machine import PartList
+from . import recipe as recipes
+from .stages.backtest import Backtest
+from .stages.committee import Committee
+from .stages.features import BIAS, Feature
+from .stages.inputs import Inputs
+from .stages.ladder import LadderSpec
+from .stages.network import Network, NetworkSpec
+from .stages.outlook import Outlook
+from .stages.periods import WEEK
+from .stages.plain import PlainLearner
+from .stages.predictor import Predictor
+from .stages.scaler import Scaler, ScalerSpec
+from .stages.season import Season
+from .stages.signals import Signals
+from .stages.target import Kind, Target
+from .stages.timeline import Timeline
+
+_FEWEST_LAGS = 8
+_N_SNAPSHOTS = {"small": 2, "medium": 3}  # open trials with inputs; each is a whole predictor
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """The settings, as the parts need them."""
+
+    n_inputs: int
+    n_outputs: int
+    kind: Kind
+    size: str
+    horizon: int
+    delay: int
+    level: float
+    periods: tuple[int, ...]
+    bounds: tuple[float, float]
+    seed: int
+
+    @property
+    def reach(self) -> int:
+        """The steps from the last known target to the last one that is calibrated."""
+        return self.delay + self.horizon
+
+
+def _signals(plan: Plan, input_lags: int, longest: int) -> Signals:
+    n_inputs, n_outputs, kind = plan.n_inputs, plan.n_outputs, plan.kind
+    longest = max([longest, *(period + _FEWEST_LAGS for period in plan.periods)])
+    scaler = Scaler(n_inputs + n_outputs, n_outputs * kind.labels, ScalerSpec())
+    # Direct experts look back a long cycle from origins up to a reach ago.
+    extra_lags = min(plan.reach - 1, longest)
+    targets = [
+        Target(scaler, n_inputs + k, kind, Season(longest, plan.periods), extra_lags, plan.bounds)
+        for k in range(n_outputs)
+    ]
+    return Signals(scaler, Inputs(scaler, n_inputs, input_lags, clips=not kind.feeds), targets)
+
+
+def with_experts(plan: Plan, recipe: recipes.Recipe) -> Predictor:
+    """The predictor that a recipe describes."""
+    terms = [term for stage in recipe["stages"] for term in stage]
+    lags = max(stop for kind, whose, _, stop in terms if (kind, whose) == ("change", "inputs"))
+    signals = _signals(plan, lags, recipe["longest_period"])
+    ladders = LadderSpec(**recipe["agile"]), LadderSpec(**recipe["steady"])
+    network = Network(signals, NetworkSpec(**recipe["network"]), plan.seed)
+    networks = PartList([network] if recipe["has_network"] else [], like=network)
+    committees = []
+    for k in range(plan.n_outputs):
+        stages = (recipes.expand(s, k, plan.n_inputs, plan.n_outputs) for s in recipe["stages"])
+        committees.append(Committee(k, [s for s in stages if s], ladders, bool(networks)))
+    return Predictor(signals, PartList(committees), networks)
+
+
+def with_learner(plan: Plan, learner: PlainLearner) -> Predictor:
+    """A predictor that has one plain learner in place of the experts."""
+    example = Committee(0, [[Feature(BIAS)]], (LadderSpec(1, 1.0, 1.0),) * 2, False)
+    signals = _signals(plan, 0, _FEWEST_LAGS)
+    return Predictor(signals, PartList([], like=example), PartList([learner]))
+
+
+def timeline(plan: Plan, new_predictor: Callable[[], Predictor]) -> Timeline:
+    predictor, is_backtested = new_predictor(), plan.reach > 1
+    longest = predictor.signals.targets[0].season.longest
+    spec = recipes.outlook(plan.size, longest + longest // WEEK)
+    snapshots = [
+        new_predictor() for _ in range(_N_SNAPSHOTS[plan.size]) if plan.n_inputs and is_backtested
+    ]
+    n_trials = len(snapshots) or spec.smoothing.n_trials
+    has_experts = plan.kind.feeds and len(predictor.committees) > 0
+    outlooks = [
+        Outlook(spec, max(plan.reach, 2), n_trials, plan.level, has_experts)
+        for _ in range(plan.n_outputs if is_backtested else 1)
+    ]
+    backtest = Backtest(PartList(outlooks), PartList(snapshots, predictor), n_trials, plan.reach)
+    backtests = PartList([backtest] if is_backtested else [], like=backtest)
+    return Timeline(predictor, backtests, plan.delay, plan.level)

@@ -1,0 +1,131 @@
+"""The experts of one target's next row."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate, chain
+from typing import Any
+
+from ..._kernels.machine import Part, inline, kernel, scratch, state
+from .features import Feature, Features
+from .ladder import Ladder, LadderSpec
+from .mixer import MEMORY, Mixer
+from .numbers import within
+from .signals import Signals
+
+_N_NAIVE = 3  # the last value, and two running means
+_STALE = 1.5  # the long memory's loss over the short one's, at which old rows are let go
+_FAILING = 10.0  # an expert's loss over its best rival's, at which it starts again
+
+
+class Committee(Part):
+    """Mixes naive forecasts, two ladders of linear models and, last, a network.
+
+    Each stage of features adds a rung to the steady ladder, which has a long memory. The agile
+    ladder has the first stages only, and a short one.
+    """
+
+    def __init__(
+        self,
+        target: int,
+        stages: Sequence[Sequence[Feature]],
+        ladders: tuple[LadderSpec, LadderSpec],
+        has_network: bool,
+    ) -> None:
+        rungs = list(accumulate(map(len, stages)))
+        self.target = target
+        self.features = Features(list(chain(*stages)))
+        self.agile, self.steady = (Ladder(rungs, spec) for spec in ladders)
+        self.first_steady = _N_NAIVE + self.agile.rungs.shape[0]
+        self.n_linear = self.first_steady + self.steady.rungs.shape[0]
+        self.mixer = Mixer(self.n_linear + has_network)
+        self.recent_mean = state()
+        self.lasting_mean = state()
+        self.count = state()
+        self.changes = scratch(self.n_linear)  # the ladders' predictions, then their errors
+        self.guesses = scratch(self.n_linear + has_network)
+        self._cost = self.agile._cost + self.steady._cost + 200 * rungs[-1]
+
+    def saved(self) -> dict[str, Any]:
+        return {
+            "agile": self.agile,
+            "steady": self.steady,
+            "mixer": self.mixer,
+            "recent_mean": self.recent_mean,
+            "lasting_mean": self.lasting_mean,
+            "count": self.count,
+        }
+
+    @kernel
+    def propose(self, signals: Signals) -> float:
+        """The mixture of every expert but the network."""
+        self.features.compute(signals)
+        self.agile.predict(self.features.values, self.changes[_N_NAIVE:])
+        self.steady.predict(self.features.values, self.changes[self.first_steady :])
+        target = signals.targets[self.target]
+        base = target.base()
+        self.changes[0] = 0.0 if target.feeds else self.lasting_mean
+        self.changes[1] = (self.recent_mean if target.feeds else self.lasting_mean) - base
+        self.changes[2] = self.lasting_mean - base
+        lowest, highest = target.limits()
+        for i in range(self.n_linear):
+            self.guesses[i] = within(base + self.changes[i], lowest, highest)
+        return float(self.mixer.blend(self.guesses[: self.n_linear]))
+
+    @kernel
+    def conclude(self, network_guess: float) -> float:
+        """The mixture of all."""
+        self.guesses[self.n_linear] = network_guess
+        return float(self.mixer.blend(self.guesses))
+
+    @kernel
+    def learn(self, signals: Signals, value: float) -> None:
+        """Judge the experts by the target's value, and fit the ladders to its change."""
+        target, mixer = signals.targets[self.target], self.mixer
+        spell, pace, weight = target.spell, signals.scaler.pace[target.column], signals.weight
+        self.count = min(self.count, 1000 * spell) + weight
+        self.recent_mean += (value - self.recent_mean) * weight / min(self.count, 9 + weight)
+        self.lasting_mean += (value - self.lasting_mean) * weight / self.count
+        mixer.learn(self.guesses, value, weight, spell)
+
+        errors, values, sizes = self.changes, self.features.values, self.features.sizes
+        agile, steady, first_steady = self.agile, self.steady, self.first_steady
+        for i in range(self.n_linear):
+            errors[i] = value - target.base() - errors[i]
+        variance = agile.row_variance(errors[first_steady - 1], pace) / weight
+        agile.learn(values, sizes, errors[_N_NAIVE:], variance, agile.forgetting)
+        if signals.is_settled(self.target):
+            agile_loss = mixer.quick.best(_N_NAIVE, first_steady)
+            is_stale = _STALE * agile_loss < mixer.quick.best(first_steady, self.n_linear)
+            forgetting = agile.forgetting if is_stale else steady.forgetting
+            steady.doubt_bias_if_wild(errors[self.n_linear - 1], pace)
+            variance = steady.row_variance(errors[self.n_linear - 1], pace) / weight
+            steady.learn(values, sizes, errors[first_steady:], variance, forgetting)
+        for ladder, top in ((agile, first_steady - 1), (steady, self.n_linear - 1)):
+            if math.isnan(errors[top]) or self.is_failing(top, _N_NAIVE, pace):
+                ladder.restart()
+                self.pardon(top, _N_NAIVE, signals)
+
+    @kernel
+    def is_failing(self, expert: int, n_rivals: int, pace: float) -> bool:
+        """Whether an expert stays far worse than the first few."""
+        slow, quick = self.mixer.slow, self.mixer.quick
+        negligible = (0.1 * pace) ** 2
+        is_failing = self.mixer.n_rows >= MEMORY
+        for ranking in (slow, quick):
+            loss = ranking.losses[expert] - negligible * ranking.memory
+            is_failing = is_failing and loss > 0 and loss > _FAILING * ranking.best(0, n_rivals)
+        return bool(is_failing)
+
+    @kernel
+    def pardon(self, expert: int, n_rivals: int, signals: Signals) -> None:
+        """Count an expert's restart, and give it the time to learn again."""
+        self.mixer.slow.losses[expert] = 2 * self.mixer.slow.best(0, n_rivals)
+        signals.counts.restarts += 1
+
+    @inline
+    def reopen(self, signals: Signals) -> None:
+        """A column has changed regime, so what was learned is now only a first guess."""
+        self.recent_mean = signals.targets[self.target].lags.at(0)
+        self.agile.reopen()
+        self.steady.reopen()
+        self.mixer.reopen()
