@@ -4,26 +4,25 @@ import copy
 import reprlib
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._forecasting import fleets as forecasts
-from .._forecasting.model import Forecaster
-from .._forecasting.queries import with_intervals
-from .._forecasting.results import Forecast, Report
-from .._kernels.stream import BOUNDS, LEARN, PREDICT, STEP
-from .._models.model import Model, Predictions, handle_of
+from .._kernels.stream import LEARN, PREDICT, STEP
+from .._models.model import Model, Predictions, handle_of, migrate_streams
 from .._runtime import checks
 from .._runtime.arrays import Arrays, initial_state, prefixed, under
 from .._runtime.handle import Handle
 from .._runtime.locks import fork_safe_lock
 from .._saving.files import Header
-from .._saving.snapshots import Saveable, rebuild, snapshot_of
+from .._saving.snapshots import Saveable, rebuild, saved_type, snapshot_of
 from .backend import Backend, Visits
 from .ids import Id, as_id, as_ids
 from .local import LocalBackend
+
+if TYPE_CHECKING:
+    from .. import Forecast, Report
 
 MAX_THREADS = 4096
 _BYTES_PER_TRANSFER = 2**26
@@ -105,7 +104,7 @@ class Fleet(Saveable):
         learn: bool = True,
         progress: bool = False,
         intervals: bool = False,
-    ) -> Predictions | Forecast:
+    ) -> "Predictions | Forecast":
         """Give each row to its id's stream, as `step` would.
 
         A call that fails has changed nothing. After Ctrl-C each stream has learned the first few
@@ -131,19 +130,19 @@ class Fleet(Saveable):
         The predictions in the order of the rows or, with `intervals`, a `Forecast` of them.
         """
         names, handle = as_ids(ids), self._handle
+        mode, width = STEP | (LEARN if learn else 0), handle.n_outputs
         if checks.flag("intervals", intervals):
-            self._forecaster("intervals")
-        mode = STEP | (LEARN if learn else 0) | (BOUNDS if intervals else 0)
+            mode, width = self._forecasts("intervals").ask_for_intervals(mode, width)
         with self._lock:
             batch, columns = handle.check(X, y, {"ids": len(names)})
             batch.pair_with(ids)
-            out = np.full((len(names), handle.n_outputs * (3 if intervals else 1)), np.nan)
+            out = np.full((len(names), width), np.nan)
             visits = Visits(names, batch.inputs, batch.targets, out, mode)
             diverged = self._backend.visit(visits, progress)
             handle.columns = columns
         self._warn(diverged)
         if intervals:
-            return with_intervals(handle, batch, out)
+            return self._forecasts("intervals").with_intervals(handle, batch, out)
         return batch.like_targets(out, columns.get("targets"))
 
     def predict(self, ids: Any, X: ArrayLike | None = None) -> Predictions:
@@ -175,7 +174,7 @@ class Fleet(Saveable):
         X: ArrayLike | None = None,
         *,
         quantiles: Iterable[float] = (),
-    ) -> Forecast:
+    ) -> "Forecast":
         """`Forecaster.forecast` for some streams. This changes nothing, and creates no id.
 
         Parameters
@@ -195,17 +194,17 @@ class Fleet(Saveable):
         A `Forecast` whose arrays have a first axis over `ids`. In `quantiles`, that axis comes
         after the one over those.
         """
-        names, template, diverged = as_ids(ids), self._forecaster("forecast"), []
+        names, forecasts, diverged = as_ids(ids), self._forecasts("forecast"), []
 
         def visit(visits: Visits) -> None:
             diverged.extend(self._backend.visit(visits, False))
 
         with self._lock:
-            result = forecasts.forecast(template, visit, names, steps, X, quantiles)
+            result: Forecast = forecasts.forecast(self._template, visit, names, steps, X, quantiles)
         self._warn(diverged)
         return result
 
-    def report(self, ids: Any = None) -> Report:
+    def report(self, ids: Any = None) -> "Report":
         """`Forecaster.report` for many streams at once.
 
         Parameters
@@ -217,20 +216,19 @@ class Fleet(Saveable):
         -------
         A `Report` whose fields have a first axis over the ids.
         """
-        template = self._forecaster("report")
+        forecasts = self._forecasts("report")
         with self._lock:
             known = self._backend.ids
-            if ids is None:
-                return forecasts.report(template, self._backend, list(known))
-            names = as_ids(ids).tolist()
+            names = list(known) if ids is None else as_ids(ids).tolist()
             for unknown in (name for name in names if name not in known):
                 raise KeyError(unknown)
-            return forecasts.report(template, self._backend, names)
+            result: Report = forecasts.report(self._template, self._backend, names)
+        return result
 
-    def _forecaster(self, wish: str) -> Forecaster:
-        if not isinstance(self._template, Forecaster):
+    def _forecasts(self, wish: str) -> Any:
+        if self._template._fleet_forecasts is None:
             raise ValueError(f"{wish} needs a fleet of Forecasters, not of {self._template!r}")
-        return self._template
+        return self._template._fleet_forecasts
 
     def _warn(self, diverged: list[Id]) -> None:
         if diverged:
@@ -292,6 +290,15 @@ class Fleet(Saveable):
             arrays = prefixed("streams.", initial_state(handle.memory, (len(names),))) | arrays
         backend.adopt(names, arrays)
         return fleet
+
+    @classmethod
+    def _migrate(cls, header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
+        before = header["template"]
+        template, own = saved_type(before)._migrate(before, under("template.", arrays))
+        _, streams = migrate_streams(before, under("streams.", arrays))
+        header = header | {"template": template | {"format": before["format"] + 1}}
+        migrated = prefixed("template.", own) | prefixed("streams.", streams)
+        return header, migrated | {"failed": arrays["failed"]}
 
     def __repr__(self) -> str:
         return f"<Fleet of {len(self):,} streams, each a {self._template!r}>"

@@ -1,22 +1,30 @@
 """What a fleet of Forecasters offers beyond other fleets."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._fleet.backend import Backend, Visits
 from .._fleet.ids import Id, Ids
-from .._kernels.stream import FORECAST
 from .._models.model import handle_of
 from . import queries
-from .model import Forecaster
 from .results import Forecast, Report, name_streams
-from .stages.stream import FORECAST_WIDTH
+from .stages.stream import BOUNDS, FORECAST, FORECAST_WIDTH
+
+if TYPE_CHECKING:
+    from .model import Forecaster
+
+with_intervals = queries.with_intervals
+
+
+def ask_for_intervals(mode: int, width: int) -> tuple[int, int]:
+    """The mode of a run that gives bounds too, and the width of its output."""
+    return mode | BOUNDS, 3 * width
 
 
 def forecast(
-    template: Forecaster,
+    template: "Forecaster",
     visit: Callable[[Visits], None],
     ids: Ids,
     steps: int | None,
@@ -37,7 +45,7 @@ def forecast(
     return name_streams(found, ids.tolist())
 
 
-def report(template: Forecaster, backend: Backend, names: list[Id]) -> Report:
+def report(template: "Forecaster", backend: Backend, names: list[Id]) -> Report:
     handle = handle_of(template)
     saved_as = {buffer: name for name, buffer in handle.memory.saved().items()}
     arrays = backend.export(names, [saved_as[b] for b in queries.reported_buffers(handle.root)])

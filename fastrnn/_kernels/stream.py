@@ -25,8 +25,7 @@ PREDICT = 2
 ADVANCE = 4
 LEARN = 8
 ALONE = 16  # the scratch memory serves this stream only, so a prediction may be left in it
-BOUNDS = 32  # for a forecaster: each row of the output holds the means, lower and upper bounds
-FORECAST = 64  # for a forecaster: the rows are future ones, and the output is as with BOUNDS
+OWN_MODES = 32  # from here up to WEIGHTED, the bits belong to subclasses of `Stream`
 WEIGHTED = 2**16  # each row of targets ends in that row's weight
 STEP = PREDICT | ADVANCE
 
@@ -87,9 +86,8 @@ class Stream(Part):
     def main(self, x: int, y: int, out: int, n_rows: int, mode: int) -> int:
         """Go through the rows at these addresses. With `y` = 0 there are no targets."""
         inputs = matrix_at(x, n_rows, self.model.n_inputs)
-        width = self.model.n_outputs * (3 if mode & (BOUNDS | FORECAST) else 1)
         float_mode = flush_denormals()
-        result = self.serve(inputs, y, matrix_at(out, n_rows, width), mode)
+        result = self.serve(inputs, y, out, mode)
         restore_float_mode(float_mode)
         return result
 
@@ -107,7 +105,10 @@ class Stream(Part):
             self.answer(out[row], mode)
         return OK
 
-    serve = run  # a model with further modes overrides this
+    @inline
+    def serve(self, inputs: Tensor, y: int, out: int, mode: int) -> int:
+        """A model with further modes overrides this."""
+        return self.run(inputs, y, matrix_at(out, len(inputs), self.model.n_outputs), mode)
 
     @inline
     def answer(self, out: Tensor, mode: int) -> None:

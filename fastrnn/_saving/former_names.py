@@ -25,6 +25,7 @@ _FORMER: dict[str, dict[str, str]] = {
     "_models.forecaster.results": {"Forecast": "", "Report": ""},
     "_networks": _NETWORKS,
     "_tables": {},
+    "_tables.backtest": {"Backtest": "._forecasting.tables.backtest"},
     "_tables.forecaster": {"TableForecaster": ""},
 }
 

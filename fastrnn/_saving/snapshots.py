@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from .._runtime.arrays import Arrays
 from . import files
 from .files import Header, PathLike
-from .migrations import FORMAT_VERSION, migrate
+from .migrations import FORMAT_VERSION
 
 if TYPE_CHECKING:
     from .. import Fleet, Model, TableForecaster
@@ -57,6 +57,11 @@ class Saveable:
     def _restore(cls, header: Header, arrays: Arrays) -> Self:
         raise NotImplementedError
 
+    @classmethod
+    def _migrate(cls, header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
+        """A snapshot of the header's format, as the next format would have it."""
+        return header, arrays
+
     def save(self, path: PathLike) -> None:
         """Write the whole state to a file, for `fastrnn.load`.
 
@@ -94,6 +99,19 @@ def snapshot_of(thing: Saveable) -> tuple[Header, Arrays]:
     return header, arrays
 
 
+def saved_type(header: Header) -> Any:
+    return getattr(sys.modules["fastrnn"], header["type"])
+
+
+def migrate(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
+    if header["format"] < 1:
+        raise ValueError(f"there is no format {header['format']}")
+    for version in range(header["format"], FORMAT_VERSION):
+        header, arrays = saved_type(header)._migrate(header, arrays)
+        header = header | {"format": version + 1}
+    return header, arrays
+
+
 def rebuild(header: Header, arrays: Arrays, source: PathLike = "the pickle") -> Any:
     """The object that a snapshot of any format was taken of. Pickles name this function."""
     if header["format"] > FORMAT_VERSION:
@@ -102,8 +120,7 @@ def rebuild(header: Header, arrays: Arrays, source: PathLike = "the pickle") -> 
             "that this fastrnn reads: upgrade fastrnn"
         )
     try:
-        header, arrays = migrate(header, arrays)
-        thing = getattr(sys.modules["fastrnn"], header["type"])._restore(header, arrays)
+        thing = saved_type(header)._restore(*migrate(header, arrays))
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{source} is damaged: {error!r}") from error
     thing._carried = {key: header[key] for key in _CARRIED if key in header}

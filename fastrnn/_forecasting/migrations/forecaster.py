@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._runtime.arrays import Arrays, prefixed, under
+from ..._saving import migrations as learners
 from ..._saving.files import Header
-from ..._saving.migrations import learners
 
 Array = NDArray[Any]
 
@@ -212,3 +212,6 @@ def _timeline(old: Arrays, settings: Header) -> Arrays:
         "scores.covered": totals[..., 1],
         "scores.next_row": totals[..., [0, 2, 3]],
     }
+
+
+FROM_FORMAT: dict[int, learners.Migration] = {1: to_format_2}

@@ -2,10 +2,12 @@
 
 from ..._kernels.linalg import assign
 from ..._kernels.machine import Memory, Tensor, address, inline, matrix_at
-from ..._kernels.stream import BOUNDS, CHECK, FORECAST, OK, PREDICT, Stream, diverged
+from ..._kernels.stream import CHECK, OK, OWN_MODES, PREDICT, Stream, diverged
 from .queue import LOWER, MEAN, UPPER
 from .uncertainty import N_KNOTS
 
+BOUNDS = OWN_MODES  # each row of the output holds the means, lower and upper bounds
+FORECAST = 2 * OWN_MODES  # the rows are future ones
 FORECAST_WIDTH = 1 + N_KNOTS  # numbers for each target in a row of a forecast
 
 
@@ -19,20 +21,21 @@ class ForecasterStream(Stream):
         predictor.prefetcher.plan(memory, self.model.queue.ring, swept=set(buffers[start:stop]))
 
     @inline
-    def serve(self, inputs: Tensor, y: int, out: Tensor, mode: int) -> int:
+    def serve(self, inputs: Tensor, y: int, out: int, mode: int) -> int:
         if self.model.is_behind and mode & (PREDICT | FORECAST):
             self.model.catch_up()
         # A model's own single rows come unchecked, and a fleet's have been checked before.
         is_in_fleet = len(inputs) == 1 and not mode & CHECK
         self.model.predictor.prefetcher.begin(address(self.model.queue.ring), is_in_fleet)
         if not mode & FORECAST:
-            return self.run(inputs, y, out, mode)
+            width = self.model.n_outputs * (3 if mode & BOUNDS else 1)
+            return self.run(inputs, y, matrix_at(out, len(inputs), width), mode)
         if self.has_diverged:
             return diverged(0)
         self.is_predicted = 0
         if len(inputs):
             width = FORECAST_WIDTH * self.model.n_outputs
-            self.model.forecast(inputs, matrix_at(address(out), len(inputs), width))
+            self.model.forecast(inputs, matrix_at(out, len(inputs), width))
         return OK
 
     @inline

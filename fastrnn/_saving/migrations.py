@@ -1,9 +1,20 @@
-"""The plain learners of format 1."""
+"""Brings the learners of earlier formats up to the present one, a format at a time.
+
+Migrations are pure functions of headers and arrays. They spell out the old names, shapes and
+constants, and use none of today's models, so that those can change without them. Each array has a
+first axis over streams, so that one migration serves a model and a fleet.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from ..._runtime.arrays import Arrays
-from ..files import Header
+from .._runtime.arrays import Arrays
+from .files import Header
+
+FORMAT_VERSION = 2
+
+Migration = Callable[[Header, Arrays], tuple[Header, Arrays]]
 
 _WOGD_SETTINGS = {"stride": 1, "readout": "gradient", "forgetting": 0.999}
 
@@ -22,3 +33,6 @@ def to_format_2(header: Header, streams: Arrays, rule: str = "model.") -> tuple[
         f"{engine}is_stale": np.ones(len(anchor), np.int64),
         f"{engine}row_weights": np.ones(inputs.shape[:2], inputs.dtype),
     }
+
+
+FROM_FORMAT: dict[int, Migration] = {1: to_format_2}
