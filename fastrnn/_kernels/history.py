@@ -15,9 +15,6 @@ class History(Part):
         self.ring = sequence((depth, *shape), dtype, **layout)
         self.newest = sequence((), np.int64, below=depth)
 
-    def saved(self) -> dict[str, Any]:
-        return {"ring": self.ring, "newest": self.newest}
-
     def recent(self, memory: Any, depth: int) -> Any:
         """A copy of the last `depth` matrices, oldest first."""
         in_order = np.roll(memory[self.ring], -1 - int(memory[self.newest]), axis=0)

@@ -23,9 +23,6 @@ class Covariance(Part):
         self.rows = state((n_weights, self.block), dtype)
         self.gains = scratch((math.ceil(n_weights / self.block), self.block), dtype)
 
-    def saved(self) -> dict[str, Any]:
-        return {"rows": self.rows}
-
     def initialise(self, memory: Any) -> None:
         index = np.arange(self.rows.shape[0])
         memory[self.rows][index, index % self.block] = self.prior

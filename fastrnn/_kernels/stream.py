@@ -79,9 +79,6 @@ class Stream(Part):
         """The multiply-adds in a step, roughly."""
         return int(self.model._cost)
 
-    def saved(self) -> dict[str, Any]:
-        return {"model": self.model, "n_rows": self.n_rows, "has_diverged": self.has_diverged}
-
     @inline
     def main(self, x: int, y: int, out: int, n_rows: int, mode: int) -> int:
         """Go through the rows at these addresses. With `y` = 0 there are no targets."""

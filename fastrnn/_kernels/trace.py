@@ -36,9 +36,6 @@ class Trace(Part):
     def names(self) -> tuple[str, ...]:
         return self._names
 
-    def saved(self) -> dict[str, Any]:
-        return {"records": self.records, "slot": self.slot}
-
     @inline
     def write(self, values: tuple[float, ...]) -> None:
         """Set the rule's own values for this row."""

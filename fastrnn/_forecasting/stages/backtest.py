@@ -1,7 +1,5 @@
 """Makes forecasts now and then, and scores each step as its target arrives."""
 
-from typing import Any
-
 from ..._kernels.machine import Part, PartList, Tensor, inline, kernel, state
 from .counts import Scores
 from .numbers import is_known
@@ -23,14 +21,6 @@ class Backtest(Part):
         self.trials = Trials(n_trials, reach)
         self.count = state()
         self.outlooks, self.snapshots = outlooks, snapshots
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "trials": self.trials,
-            "count": self.count,
-            "outlooks": self.outlooks,
-            "snapshots": self.snapshots,
-        }
 
     @kernel
     def score(

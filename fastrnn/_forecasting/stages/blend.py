@@ -1,6 +1,6 @@
 """Weights the rival forecasts of later steps by their errors in past trials."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,9 +36,6 @@ class Blend(Part):
         self.products = state((bands, N_RIVALS, N_RIVALS), registers=0)  # of their errors
         self.n_trials = state(bands, registers=0)
         self.slopes = scratch(N_RIVALS, registers=0)
-
-    def saved(self) -> dict[str, Any]:
-        return {"weights": self.weights, "products": self.products, "n_trials": self.n_trials}
 
     @kernel
     def learn(self, band: int, errors: Tensor, share: float) -> None:

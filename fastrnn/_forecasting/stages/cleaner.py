@@ -1,7 +1,7 @@
 """Tells spikes from shifts and from real peaks, in raw units."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,18 +49,6 @@ class Cleaner(Part):
         self.n_held = sequence()  # in a row
         self.waited = sequence()  # rows since the first that was held
         self.precedents = Precedents(spec.precedents)
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "gate": self.gate,
-            "last": self.last,
-            "before_peak": self.before_peak,
-            "held": self.held,
-            "agreed": self.agreed,
-            "n_held": self.n_held,
-            "waited": self.waited,
-            "precedents": self.precedents,
-        }
 
     @kernel
     def judge(

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from itertools import accumulate, chain
-from typing import Any
 
 from ..._kernels.machine import Part, inline, kernel, scratch, state
 from .features import Feature, Features
@@ -44,16 +43,6 @@ class Committee(Part):
         self.changes = scratch(self.n_linear)  # the ladders' predictions, then their errors
         self.guesses = scratch(self.n_linear + has_network)
         self._cost = self.agile._cost + self.steady._cost + 200 * rungs[-1]
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "agile": self.agile,
-            "steady": self.steady,
-            "mixer": self.mixer,
-            "recent_mean": self.recent_mean,
-            "lasting_mean": self.lasting_mean,
-            "count": self.count,
-        }
 
     @kernel
     def propose(self, signals: Signals) -> float:

@@ -1,7 +1,5 @@
 """What `report()` tells: the faults that were met, and the scores of the predictions."""
 
-from typing import Any
-
 import numpy as np
 
 from ..._kernels.machine import Part, Tensor, inline, state
@@ -18,14 +16,6 @@ class Counts(Part):
         self.stuck = state(dtype=np.int64)
         self.restarts = state(dtype=np.int64)
 
-    def saved(self) -> dict[str, Any]:
-        return {
-            "outliers": self.outliers,
-            "shifts": self.shifts,
-            "stuck": self.stuck,
-            "restarts": self.restarts,
-        }
-
 
 class Scores(Part):
     def __init__(self, n_outputs: int) -> None:
@@ -33,14 +23,6 @@ class Scores(Part):
         self.covered = state(n_outputs, registers=0)
         self.next_row = state((n_outputs, 3), registers=0)  # against the last reading
         self.ahead = state((n_outputs, 3), registers=0)  # against that of a season before
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "missing": self.missing,
-            "covered": self.covered,
-            "next_row": self.next_row,
-            "ahead": self.ahead,
-        }
 
 
 @inline

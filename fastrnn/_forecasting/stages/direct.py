@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,15 +56,6 @@ class Direct(Part):
         ladder = LadderSpec(n, spec.forgetting, spec.prior)
         self.bands = PartList([Ladder([n], ladder) for _ in range(n_bands(reach) - 1)])
         self.features, self.sizes, self.error = scratch(n), scratch(n), scratch(1)
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "period": self.period,
-            "long_period": self.long_period,
-            "count": self.count,
-            "energy": self.energy,
-            "bands": self.bands,
-        }
 
     @inline
     def prepare(self, lags: Lags) -> None:

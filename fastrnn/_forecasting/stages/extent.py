@@ -1,7 +1,6 @@
 """The range of a series' recent values, and how far beyond it the next may lie."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -26,16 +25,6 @@ class Range(Part):
         self.newer_ends = state(2, registers=0)  # which take over when they span a memory
         self.n_newer = state()
         self.latest = state(initial=np.nan)
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "ends": self.ends,
-            "growth": self.growth,
-            "count": self.count,
-            "newer_ends": self.newer_ends,
-            "n_newer": self.n_newer,
-            "latest": self.latest,
-        }
 
     @inline
     def holds(self, value: float) -> bool:

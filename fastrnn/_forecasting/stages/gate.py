@@ -1,7 +1,7 @@
 """How far a reading may move without being a surprise, in raw units."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._kernels.machine import Part, inline, kernel, state
 
@@ -35,16 +35,6 @@ class Gate(Part):
         self.median = state()
         self.n_changes = state()
         self.n_believed = state()
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "usual": self.usual,
-            "recent": self.recent,
-            "largest": self.largest,
-            "median": self.median,
-            "n_changes": self.n_changes,
-            "n_believed": self.n_believed,
-        }
 
     @inline
     def is_set(self) -> bool:

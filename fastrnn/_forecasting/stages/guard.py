@@ -1,7 +1,7 @@
 """The last stage, which trusts no other."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._kernels.machine import Part, inline, kernel, sequence
 from .extent import Range
@@ -32,9 +32,6 @@ class Guard(Part):
         self.follows = follows
         self.range = Range(spec.margin, season)
         self.losses = sequence(2, registers=0)  # root sums of squares: the model's, the reading's
-
-    def saved(self) -> dict[str, Any]:
-        return {"range": self.range, "losses": self.losses}
 
     @inline
     def bounded(self, reading: float) -> float:

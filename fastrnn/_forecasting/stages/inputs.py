@@ -1,7 +1,6 @@
 """The scaled past of the inputs, with their gaps and spikes filled."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -31,15 +30,6 @@ class Inputs(Part):
         self.past = sequence((n_lags, n))  # newest first
         self.depth = sequence(dtype=np.int64, below=n_lags + 1)  # rows of it in use
         self.idle = sequence(n, registers=0)  # rows since an input last changed
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "complete_share": self.complete_share,
-            "n_learned": self.n_learned,
-            "past": self.past,
-            "depth": self.depth,
-            "idle": self.idle,
-        }
 
     @kernel
     def read(self, x: Tensor) -> None:

@@ -46,16 +46,6 @@ class Ladder(Part):
         self.decorrelated = scratch(n)
         self._cost = 4 * n * min(n, BLOCK)
 
-    def saved(self) -> dict[str, Any]:
-        return {
-            "weights": self.weights,
-            "factor": self.factor,
-            "information": self.information,
-            "noise": self.noise,
-            "usual_error": self.usual_error,
-            "count": self.count,
-        }
-
     def initialise(self, memory: Any) -> None:
         index = np.arange(self.factor.shape[0])
         memory[self.factor][index, index % BLOCK] = 1.0

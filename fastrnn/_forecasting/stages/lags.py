@@ -1,7 +1,5 @@
 """The past of one target."""
 
-from typing import Any
-
 import numpy as np
 
 from ..._kernels.machine import Part, Tensor, inline, kernel, sequence
@@ -23,15 +21,6 @@ class Lags(Part):
         self.start = sequence(dtype=np.int64, below=_SLACK + 1)
         self.depth = sequence(dtype=np.int64, below=length + 1)  # rows since the first reading
         self.time = sequence(dtype=np.int64)  # the number of the next row
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "buffer": self.buffer,
-            "marks": self.marks,
-            "start": self.start,
-            "depth": self.depth,
-            "time": self.time,
-        }
 
     @inline
     def values(self) -> Tensor:

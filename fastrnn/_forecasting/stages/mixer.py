@@ -1,7 +1,5 @@
 """Weights the experts of the next row by their recent losses."""
 
-from typing import Any
-
 from ..._kernels.linalg import clear
 from ..._kernels.machine import (
     Part,
@@ -32,9 +30,6 @@ class Ranking(Part):
         self.memory, self.doublings = memory, doublings
         self.losses = state(n)
         self.weights = state(n, initial=1.0)  # not normalised
-
-    def saved(self) -> dict[str, Any]:
-        return {"losses": self.losses, "weights": self.weights}
 
     @kernel
     def blend(self, guesses: Tensor) -> float:
@@ -79,9 +74,6 @@ class Mixer(Part):
         self.judge = Ranking(2, 300.0, 4)
         self.n_rows = state()
         self.blends = scratch(2)
-
-    def saved(self) -> dict[str, Any]:
-        return {"quick": self.quick, "slow": self.slow, "judge": self.judge, "n_rows": self.n_rows}
 
     @kernel
     def blend(self, guesses: Tensor) -> float:

@@ -79,18 +79,6 @@ class Network(Part):
         self.kept_direct = state(self.direct.shape, np.float32)
         self._cost = self.engine._cost + n_outputs * self.covariance._cost
 
-    def saved(self) -> dict[str, Any]:
-        return {
-            "engine": self.engine,
-            "direct": self.direct,
-            "covariance": self.covariance,
-            "drifted": self.drifted,
-            "n_learned": self.n_learned,
-            "noise": self.noise,
-            "kept_theta": self.kept_theta,
-            "kept_direct": self.kept_direct,
-        }
-
     def initialise(self, memory: Any) -> None:
         memory[self.engine.theta][...] = self.first_weights.initial
 

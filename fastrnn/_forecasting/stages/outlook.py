@@ -1,7 +1,7 @@
 """One target's later steps: their experts, their blend and their uncertainty."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,9 +38,6 @@ class Experts(Part):
         self.is_fitted = state(dtype=np.int64)
         self.direct = Direct(spec.direct, reach)
         self.smoothing = Smoothing(spec.smoothing, reach)
-
-    def saved(self) -> dict[str, Any]:
-        return {"is_fitted": self.is_fitted, "direct": self.direct, "smoothing": self.smoothing}
 
     @kernel
     def follow(self, target: Target) -> bool:
@@ -82,17 +79,6 @@ class Outlook(Part):
         self.paths = sequence((n_trials, reach, N_RIVALS + 1), registers=0)
         self.experts = PartList([experts] if has_experts else [], like=experts)
         self.rivals = scratch(N_RIVALS + 1, registers=0)
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "blend": self.blend,
-            "uncertainty": self.uncertainty,
-            "promises": self.promises,
-            "origins": self.origins,
-            "weights": self.weights,
-            "paths": self.paths,
-            "experts": self.experts,
-        }
 
     @inline
     def _has_rivals(self, target: Target) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,9 +39,6 @@ class Periods(Part):
         self.shortest = state(dtype=np.int64, initial=1, below=n_lags)  # 1 for no season
         self.second = state(dtype=np.int64, below=n_lags)  # a longer one, or 0
         self.sums = scratch(n_lags + 1, registers=0)  # of the variogram, below each lag
-
-    def saved(self) -> dict[str, Any]:
-        return {"shortest": self.shortest, "second": self.second}
 
     @inline
     def long_cycle(self) -> int:

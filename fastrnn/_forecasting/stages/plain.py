@@ -21,9 +21,6 @@ class PlainLearner(Part):
         self.no_target = constant([math.nan] * rule.n_outputs, registers=0)
         self._initial, self._cost = initial, rule._cost
 
-    def saved(self) -> dict[str, Any]:
-        return {"rule": self.rule}
-
     def initialise(self, memory: Any) -> None:
         for buffer, values in self._initial.items():
             memory[buffer][...] = values

@@ -1,7 +1,7 @@
 """The latest surprises of a series and what came of them, in raw units."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,14 +32,6 @@ class Precedents(Part):
         self.newest = sequence(dtype=np.int64, below=_N_KEPT)
         self.start = sequence(initial=np.nan)  # moved along by each shift
         self.n_away = sequence()  # readings since the series was there
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "jumps": self.jumps,
-            "newest": self.newest,
-            "start": self.start,
-            "n_away": self.n_away,
-        }
 
     @kernel
     def add(self, last: float, reading: float, time: int, is_announced: bool) -> None:

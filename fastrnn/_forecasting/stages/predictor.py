@@ -1,7 +1,6 @@
 """One step ahead, from raw readings to scaled guesses."""
 
 import math
-from typing import Any
 
 from ..._kernels.machine import PartList, Tensor, inline, kernel, scratch
 from .copyable import Copyable
@@ -25,15 +24,6 @@ class Predictor(Copyable):
         self._cost = sum(
             parts[i]._cost for parts in (committees, networks) for i in range(len(parts))
         )
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "signals": self.signals,
-            "committees": self.committees,
-            "networks": self.networks,
-            "first": self.first,
-            "last": self.last,
-        }
 
     @kernel
     def predict(self, x: Tensor) -> None:

@@ -1,7 +1,5 @@
 """The rows that wait for their targets."""
 
-from typing import Any
-
 import numpy as np
 
 from ..._kernels.machine import Part, Tensor, inline, sequence
@@ -19,9 +17,6 @@ class Queue(Part):
         self.n_inputs = n_inputs
         self.ring = sequence((length, n_inputs + _WIDTH * n_outputs), registers=0)
         self.newest = sequence(dtype=np.int64, below=length)
-
-    def saved(self) -> dict[str, Any]:
-        return {"ring": self.ring, "newest": self.newest}
 
     @inline
     def push(self) -> None:

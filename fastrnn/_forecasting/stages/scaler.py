@@ -1,7 +1,7 @@
 """Causal scaling, in a frame that moves only when a column has changed regime."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,26 +54,6 @@ class Scaler(Part):
         self.new_mean = sequence(n, registers=0)
         self.new_pace = sequence(n, registers=0)
         self.former = scratch(3)  # of the last change of frame: its age in rows, anchor and unit
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "anchor": self.anchor,
-            "offset": self.offset,
-            "unit": self.unit,
-            "count": self.count,
-            "centre": self.centre,
-            "spread": self.spread,
-            "pace": self.pace,
-            "tempo": self.tempo,
-            "reading": self.reading,
-            "stillness": self.stillness,
-            "streak": self.streak,
-            "n_regimes": self.n_regimes,
-            "evidence": self.evidence,
-            "new_count": self.new_count,
-            "new_mean": self.new_mean,
-            "new_pace": self.new_pace,
-        }
 
     @inline
     def origin(self, i: int) -> float:

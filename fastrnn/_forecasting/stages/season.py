@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -58,19 +57,6 @@ class Season(Part):
         self.changes = scratch(longest + BATCH, np.float32, registers=_PANEL)
         self.newest = scratch(BATCH, np.float32)  # the changes of the rows being taken in, clipped
         self.ages = scratch(BATCH, np.int64)
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "periods": self.periods,
-            "echoes": self.echoes,
-            "weights": self.weights,
-            "count": self.count,
-            "n_compared": self.n_compared,
-            "reviewed": self.reviewed,
-            "pending": self.pending,
-            "covariance": self.covariance,
-            "variogram": self.variogram,
-        }
 
     @kernel
     def echo(self, past: Tensor, back: int) -> float:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -27,15 +26,6 @@ class Signals(Part):
         self.lessons = scratch(len(targets))  # this row's values, where they may be learned
         self.weight = scratch()  # this row's, in the loss
         self.targets = PartList(targets)
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "scaler": self.scaler,
-            "inputs": self.inputs,
-            "counts": self.counts,
-            "pause": self.pause,
-            "targets": self.targets,
-        }
 
     def summary_width(self, changes: int) -> int:
         return int(self.inputs.now.shape[0] + self.feeds * len(self.targets) * (1 + changes))

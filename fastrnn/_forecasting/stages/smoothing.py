@@ -1,7 +1,7 @@
 """A bank of exponential smoothing models, one in each lane of a vector."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -82,24 +82,6 @@ class Smoothing(Part):
         # A row for each phase of the first season, then of the second, and room for a last load.
         self.table = state((spec.table_rows + 1) * self.n_seasonal + n, single, slack=True)
         self.rows = scratch(2, np.int64)  # where the two seasons' rows for some time begin
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "period": self.period,
-            "long_period": self.long_period,
-            "count": self.count,
-            "level": self.level,
-            "residual": self.residual,
-            "trend": self.trend,
-            "losses": self.losses,
-            "weights": self.weights,
-            "covariance": self.covariance,
-            "variance": self.variance,
-            "trials": self.trials,
-            "trial_residuals": self.trial_residuals,
-            "trial_paths": self.trial_paths,
-            "table": self.table,
-        }
 
     @kernel
     def forecast(self, time: int, step: int) -> float:

@@ -1,7 +1,7 @@
 """One target's way from raw readings to a clean, scaled past."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,21 +63,6 @@ class Target(Part):
         self.has_new_regime = scratch(dtype=np.int64)
         self.season = season
         self.lags = Lags(season.longest + BATCH + 8 + extra_lags)
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "cleaner": self.cleaner,
-            "guard": self.guard,
-            "range": self.range,
-            "stride": self.stride,
-            "spell": self.spell,
-            "gap": self.gap,
-            "is_begun": self.is_begun,
-            "former_origin": self.former_origin,
-            "shift_time": self.shift_time,
-            "season": self.season,
-            "lags": self.lags,
-        }
 
     @inline
     def base(self) -> float:

@@ -1,7 +1,6 @@
 """Predictions, forecasts and their quantiles, when targets may arrive late."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -53,19 +52,6 @@ class Timeline(Model):
         self.staleness = scratch(n_outputs, registers=0)  # before a row; NaN if it cannot teach
         self.echoes = scratch((3, n_outputs), registers=0)
         self.room = scratch(predictor.size_in_floats())
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "queue": self.queue,
-            "waiting": self.waiting,
-            "last": self.last,
-            "is_behind": self.is_behind,
-            "scores": self.scores,
-            "volatilities": self.volatilities,
-            "uncertainties": self.uncertainties,
-            "predictor": self.predictor,
-            "backtests": self.backtests,
-        }
 
     @inline
     def accepts(self, x: Tensor, y: Tensor) -> bool:

@@ -1,7 +1,5 @@
 """The schedule of forecasts that are made only to be scored."""
 
-from typing import Any
-
 import numpy as np
 
 from ..._kernels.machine import Part, inline, kernel, sequence
@@ -15,9 +13,6 @@ class Trials(Part):
         self.reach = reach
         # The step that the next row will score, or `reach` in a free slot.
         self.steps = sequence(n_slots, np.int64, registers=0, initial=reach, below=reach + 1)
-
-    def saved(self) -> dict[str, Any]:
-        return {"steps": self.steps}
 
     @inline
     def is_open(self, slot: int) -> bool:

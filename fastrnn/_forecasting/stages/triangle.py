@@ -47,9 +47,6 @@ class Triangle(Part):
         self.gain = scratch(n_sides * SIDE, np.float32)
         self._cost = n_tiles * SIDE * SIDE * 3
 
-    def saved(self) -> dict[str, Any]:
-        return {"tiles": self.tiles, "waiting": self.waiting}
-
     def initialise(self, memory: Any) -> None:
         lengths = np.arange(self.gain.shape[0] // SIDE) % self.span + 1
         memory[self.tiles][np.cumsum(lengths) - 1] = self.prior * np.eye(SIDE)

@@ -2,7 +2,7 @@
 
 import math
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,9 +42,6 @@ class Volatility(Part):
         self.recent = state()
         self.lasting = state()
         self.count = state()
-
-    def saved(self) -> dict[str, Any]:
-        return {"recent": self.recent, "lasting": self.lasting, "count": self.count}
 
     @inline
     def at(self, step: int) -> float:
@@ -100,17 +97,6 @@ class Uncertainty(Part):
         self.knots = state((n_bands(reach), N_KNOTS), registers=0, initial=first)
         self.n_trials = state(n_bands(reach), registers=0)
         self.ordered = scratch(N_KNOTS, registers=0)
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "sizes": self.sizes,
-            "by_step": self.by_step,
-            "by_phase": self.by_phase,
-            "by_level": self.by_level,
-            "usual_factor": self.usual_factor,
-            "knots": self.knots,
-            "n_trials": self.n_trials,
-        }
 
     @inline
     def knows(self, step: int) -> bool:
@@ -199,14 +185,6 @@ class Promises(Part):
         self.by_phase = sequence((n_trials, _N_PHASES), np.float32, registers=0)
         self.by_level = sequence((n_trials, _N_LEVELS), np.float32, registers=0)
         self.knots = sequence((n_trials, n_bands(reach), N_KNOTS), registers=0)
-
-    def saved(self) -> dict[str, Any]:
-        return {
-            "sizes": self.sizes,
-            "by_phase": self.by_phase,
-            "by_level": self.by_level,
-            "knots": self.knots,
-        }
 
     @kernel
     def make(self, slot: int, uncertainty: Uncertainty) -> None:

@@ -58,13 +58,6 @@ class Feedback(Engine):
         self._weights = {"W": self.W, "V": self.V}
         self._cost = 4 * n_h * (n + n_o + 20)
 
-    def saved(self) -> dict[str, Any]:
-        past = {"past_inputs": self.past_inputs, "past_outputs": self.past_outputs}
-        return past | self._saved_weights()
-
-    def _saved_weights(self) -> dict[str, Any]:
-        return {"W": self.W, "V": self.V}
-
     def _declare_weights(self) -> tuple[Any, Any]:
         _, n_h, n_o, _, dtype, *_ = self._sizes
         return state((n_h, self._n_regressors), dtype, transposed=True), state((n_o, n_h), dtype)

@@ -1,7 +1,5 @@
 """Truncated backpropagation through time for the output-feedback network."""
 
-from typing import Any
-
 from ..history import History
 from ..linalg import add_outer, assign, clear_rows, copy, dot, vecmat
 from ..losses import apply_link
@@ -28,12 +26,6 @@ class FeedbackBptt(Feedback):
         self.dW, self.dV = self.W.like(Lifetime.SCRATCH), self.V.like(Lifetime.SCRATCH)
         self._gradients = {"W": self.dW, "V": self.dV}
         self._cost *= depth + 1
-
-    def saved(self) -> dict[str, Any]:
-        return super().saved() | {
-            "past_regressors": self.past_regressors,
-            "past_activations": self.past_activations,
-        }
 
     @inline
     def record(self, y: Tensor, weight: float) -> None:

@@ -25,12 +25,6 @@ class FeedbackRtrl(Feedback):
         self._group = n_h
         self._cost += (len(taps.outputs) * n_o + 2) * n_o * shape[1]
 
-    def saved(self) -> dict[str, Any]:
-        return super().saved() | {"past_jacobians": self.past_jacobians}
-
-    def _saved_weights(self) -> dict[str, Any]:
-        return {"theta": self.theta}
-
     def _declare_weights(self) -> tuple[Any, Any]:
         _, n_h, n_o, _, dtype, *_ = self._sizes
         n = self._n_regressors

@@ -30,10 +30,6 @@ class Recurrence(CellEngine):
         self._weights = self._named(self.W, self.U, self.b, self.C, self.D)
         self._cost = n_h * (gates * (n_h + n_x + 20) + n_o)
 
-    def saved(self) -> dict[str, Any]:
-        weights = {"W": self.W, "U": self.U, "b": self.b, "C": self.C, "D": self.D}
-        return weights | {"before": self.before}
-
     @inline
     def gate_weights(self, gate: int) -> tuple[Tensor, Tensor]:
         return self.W[gate].T, self.U[gate].T

@@ -43,8 +43,8 @@ class Replay(Recurrence):
         self.inputs = sequence((rows, n_x), dtype, registers=int(sizes.skip))
         self.targets = sequence((rows, n_o), dtype, transposed=True)
         self.row_weights = sequence(rows, dtype)
-        self.past_C = sequence((rows * historic, *self.C.shape), **units)
-        self.past_D = sequence((rows * historic, *self.D.shape), dtype)
+        self.readouts = sequence((rows * historic, *self.C.shape), **units)
+        self.skips = sequence((rows * historic, *self.D.shape), dtype)
         self.anchor = sequence((cell.n_states, n_h), **units)
         self.n_past = sequence((), np.int64, below=rows)
         self.slot = sequence((), np.int64, below=rows)  # of the row being predicted
@@ -66,19 +66,6 @@ class Replay(Recurrence):
         self.dW, self.dU, self.db, self.dC, self.dD = gradients
         self._gradients = self._named(*gradients)
         self._cost = rows * n_h * (gates * (3 * n_h + 2 * n_x) + 2 * n_o)
-
-    def saved(self) -> dict[str, Any]:
-        return super().saved() | {
-            "inputs": self.inputs,
-            "targets": self.targets,
-            "row_weights": self.row_weights,
-            "readouts": self.past_C,
-            "skips": self.past_D,
-            "anchor": self.anchor,
-            "n_past": self.n_past,
-            "slot": self.slot,
-            "is_stale": self.is_stale,
-        }
 
     def starting_from(self, state: Any) -> dict[Any, Any]:
         return {self.before: state, self.anchor: state}
@@ -157,8 +144,8 @@ class Replay(Recurrence):
         assign(self.targets[:, self.slot], y)
         self.row_weights[self.slot] = weight
         if self.historic:
-            copy_rows(self.past_C[self.slot], self.C)
-            copy_rows(self.past_D[self.slot], self.D)
+            copy_rows(self.readouts[self.slot], self.C)
+            copy_rows(self.skips[self.slot], self.D)
 
     @kernel
     def backpropagate(self, loss: int) -> None:
@@ -174,7 +161,7 @@ class Replay(Recurrence):
         W, slot, following = panels.hold(self.W_backward), self.slot, len(self.inputs)
         for age in range(n):
             before, after = self.states[slot], self.states[following]
-            C = self.past_C[slot] if self.historic else self.C
+            C = self.readouts[slot] if self.historic else self.C
             for panel in range(panels.count):
                 j = panels.at(before, panels.in_turn(panel, age))
                 dh = self.d_state[0, j] if cell.keeps_h else zeros(before, j)
@@ -219,12 +206,12 @@ class Replay(Recurrence):
         for o in range(len(self.C)):
             slot, h = self.slot, self.after[0]
             for _ in range(min(self.n_past + 1, self.window)):
-                c = self.past_C[slot, o] if self.historic else self.C[o]
+                c = self.readouts[slot, o] if self.historic else self.C[o]
                 self.errors[o, slot] = panels.dot(c, h)
                 slot, h = self._previous(slot), self.states[slot, 0]
         for o in range(len(self.D)):
             for slot in range(self.n_past + 1):
-                d = self.past_D[slot, o] if self.historic else self.D[o]
+                d = self.skips[slot, o] if self.historic else self.D[o]
                 self.errors[o, slot] += dot(d, self.inputs[slot])
         logits_to_errors(loss, self.errors, self.targets, self.row_weights)
 

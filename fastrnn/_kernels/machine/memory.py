@@ -35,16 +35,6 @@ def _walk(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
             yield from _walk(item, f"{path}.{i}")
 
 
-def _stated_names(value: Any, name: str = "") -> Iterator[tuple[str, Buffer]]:
-    """Every buffer that `value` saves, under the names that its parts state, joined by dots."""
-    if isinstance(value, Part | PartList):
-        inner = value.saved().items() if isinstance(value, Part) else enumerate(value.parts)
-        for key, member in inner:
-            yield from _stated_names(member, f"{name}.{key}")
-    else:
-        yield name[1:], value.base if isinstance(value, View) else value
-
-
 class Memory:
     """One block of bytes with the table, the state and the scratch memory of a part."""
 
@@ -73,7 +63,7 @@ class Memory:
             )
 
         self.starts = (0, sizes[TABLE], sizes[TABLE] + sizes[STATE])
-        self._saved: dict[str, Buffer] = {}
+        self._saved = {path: b for b, path in self.paths.items() if REGION[b.lifetime] == STATE}
         self._allocate(sum(sizes))
         self._free_slot = type_of(root).n_slots
         self._describe(root, 0, 0)
@@ -123,14 +113,7 @@ class Memory:
         return np.ndarray(shape, own.dtype, states, self._offsets[buffer], strides)
 
     def saved(self) -> dict[str, Buffer]:
-        """The buffers that make up the stream's state, by their saved names."""
-        if not self._saved:
-            named = dict(_stated_names(self.root))
-            in_state = {buffer for buffer in self.paths if REGION[buffer.lifetime] == STATE}
-            if wrong := in_state.symmetric_difference(named.values()):
-                paths = sorted(self.paths[buffer] for buffer in wrong)
-                raise TypeError(f"`saved` must name all state and nothing else: see {paths}")
-            self._saved.update(named)
+        """The buffers that make up the stream's state, each under the first path that reaches it."""
         return self._saved
 
     def reset_sequence(self) -> None:

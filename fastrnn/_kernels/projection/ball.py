@@ -66,14 +66,6 @@ class SpectralBall(Part):
         self.first, self.second = state(), state()
         self.top_vector = state(min(stack.shape[1:]), stack.dtype)
 
-    def saved(self) -> dict[str, Any]:
-        return {
-            "reference": self.reference,
-            "first": self.first,
-            "second": self.second,
-            "top_vector": self.top_vector,
-        }
-
     @kernel
     def project(self) -> bool:
         """False if the matrix is not finite."""

@@ -36,9 +36,6 @@ class Rule(Predictor):
         self.rollout = (FeedbackRollout if isinstance(engine, Feedback) else CellRollout)(engine)
         self.trace = Trace(trace, traced, engine._weights)
 
-    def saved(self) -> dict[str, Any]:
-        return {"engine": self.engine, "trace": self.trace}
-
     @inline
     def accepts_inputs(self, x: Tensor) -> bool:
         valid = True

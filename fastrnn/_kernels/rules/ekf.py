@@ -32,9 +32,6 @@ class Ekf(Rule):
         self.step = engine.theta.like(Lifetime.SCRATCH)
         self._cost += 3 * self.n_outputs * n_weights * block
 
-    def saved(self) -> dict[str, Any]:
-        return super().saved() | {"covariance": self.covariance}
-
     @inline
     def update(self, learning: bool) -> bool:
         theta, jacobian = self.engine.theta, self.engine.jacobian

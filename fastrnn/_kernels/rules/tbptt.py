@@ -23,9 +23,6 @@ class _Layer(Part):
         self.mean = weights.like(Lifetime.STATE).rows()
         self.power = weights.like(Lifetime.STATE).rows()
 
-    def saved(self) -> dict[str, Any]:
-        return {"mean": self.mean, "power": self.power}
-
     @kernel
     def descend(self, optimizer: int, rate: float, decays: Any, power_scale: float) -> bool:
         for i in range(len(self.weights)):
@@ -52,13 +49,6 @@ class Tbptt(Rule):
         # Adam's decays to the power of the number of steps, for its bias correction.
         self.mean_bias = state((), np.float64, initial=1.0)
         self.power_bias = state((), np.float64, initial=1.0)
-
-    def saved(self) -> dict[str, Any]:
-        return super().saved() | {
-            "layers": self.layers,
-            "mean_bias": self.mean_bias,
-            "power_bias": self.power_bias,
-        }
 
     @inline
     def update(self, learning: bool) -> bool:

@@ -42,9 +42,6 @@ class _ProjectedDescent(Part):
         self.old_weights = weights.like(Lifetime.SCRATCH).rows()
         self.old_gradient = weights.like(Lifetime.SCRATCH).rows()
 
-    def saved(self) -> dict[str, Any]:
-        return {"balls": self.balls}
-
     @kernel
     def step(self, traced: bool, damping: float) -> bool:
         if traced:
@@ -83,15 +80,6 @@ class Wogd(Rule):
         self.kept_anchor = engine.anchor.like(Lifetime.SCRATCH)
         self.kept_state = engine.anchor.like(Lifetime.SCRATCH)
         self._cost += 2 * engine.W.shape[0] * engine.W.shape[1] ** 3
-
-    def saved(self) -> dict[str, Any]:
-        return super().saved() | {
-            "recurrent": self.recurrent,
-            "input": self.input,
-            "readout": self.readout,
-            "n_learned": self.n_learned,
-            "regret": self.regret,
-        }
 
     @inline
     def update(self, learning: bool) -> bool:
