@@ -20,7 +20,7 @@ test-platforms: $(VENV)/.has-platforms
 
 # Kernels run as Python on the reference backend, where coverage can see their lines.
 coverage: $(VENV)/.has-test $(VENV)/.has-coverage
-	NUMBA_DISABLE_JIT=1 $(BIN)/coverage run -m pytest -m "" tests/reference tests/test_known_vectors.py
+	NUMBA_DISABLE_JIT=1 $(BIN)/coverage run -m pytest -m "" tests/reference tests/models/test_known_vectors.py
 	$(BIN)/coverage report
 
 docs: $(VENV)/.has-test
@@ -36,7 +36,7 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 	test $$found -le 25 || $(PRIVATE_ACCESS)
 
 bench: $(VENV)/.has-peers
-	$(BIN)/python -m bench.speed $(ARGS)
+	$(BIN)/python -m bench.models.speed $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -3,11 +3,10 @@
 import contextlib
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
-CHECKOUT = Path(__file__).resolve().parent.parent
+from tests import CHECKOUT
 
 
 def pytest_configure():

@@ -15,11 +15,14 @@ from fastrnn._kernels.machine.compiled.compile import TESTED_NUMBA
 
 from . import pythons
 
-KNOWN_ANSWERS = ["tests/test_known_vectors.py"]
+KNOWN_ANSWERS = ["tests/models/test_known_vectors.py"]
 ESSENTIALS = [
     *KNOWN_ANSWERS,
-    *(f"tests/test_{topic}.py" for topic in ("contract", "files", "fleet", "cache")),
-    *(f"tests/test_cli_{topic}.py" for topic in ("run", "state", "processes")),
+    "tests/models/test_contract.py",
+    "tests/saving/test_files.py",
+    "tests/fleet/test_fleet.py",
+    "tests/kernels/test_cache.py",
+    *(f"tests/cli/test_{topic}.py" for topic in ("run", "state", "processes")),
 ]
 
 TARGETS: dict[str, tuple[Callable[[Path], Path], list[str]]] = {

@@ -15,7 +15,8 @@ import pandas as pd
 
 import fastrnn as fr
 from fastrnn._saving.migrations import FORMAT_VERSION
-from tests import cli_support, table_support
+from tests.cli import support as cli_support
+from tests.forecasting.tables import support as table_support
 from tests.registry import CASES, ENTROPY, forecaster
 
 N_BEFORE, N_AFTER = 150, 12

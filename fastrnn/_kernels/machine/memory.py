@@ -113,7 +113,7 @@ class Memory:
         return np.ndarray(shape, own.dtype, states, self._offsets[buffer], strides)
 
     def saved(self) -> dict[str, Buffer]:
-        """The buffers that make up the stream's state, each under the first path that reaches it."""
+        """The buffers of the stream's state, each under the first path that reaches it."""
         return self._saved
 
     def reset_sequence(self) -> None:

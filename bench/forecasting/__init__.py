@@ -1,0 +1,1 @@
+"""Benchmarks of Forecaster, its tables and the command line."""

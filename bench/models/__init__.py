@@ -1,0 +1,1 @@
+"""Benchmarks of the learners and of frozen networks."""

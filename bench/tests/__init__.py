@@ -1,0 +1,1 @@
+"""The benchmarks still run and count rightly. No time is judged here."""

@@ -1,0 +1,37 @@
+"""A Numba that has not been tested compiles the kernels as plain `@njit` functions."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fastrnn as fr
+
+
+def printed_on_an_untested_version(code, folder):
+    script = f"import sys, numba\nnumba.__version__ = '0.999.0'\n{code}\n"
+    script += "assert not any(m.startswith('fastrnn') and 'pipeline' in m for m in sys.modules)"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder)}
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def test_kernels_compile_without_the_subclasses(tmp_path):
+    code = "from tests.kernels.test_kernel_debugging import *\nrun_on_a_matrix(talkative)"
+    assert printed_on_an_untested_version(code, tmp_path)[0] == "rows 2 6.0 True 0"
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "model", [fr.RAGD(fr.OutputFeedback(1)), fr.WOGD(fr.LSTM(1, 5), window=8)], ids=["ragd", "wogd"]
+)
+def test_models_give_the_same_answers(tmp_path, model):
+    model.save(tmp_path / "model")
+    code = "import fastrnn as fr\nprint(*fr.load('model').run(*fr.datasets.narma(60)))"
+    (printed,) = printed_on_an_untested_version(code, tmp_path)
+    expected = model.run(*fr.datasets.narma(60))
+    np.testing.assert_allclose(np.array(printed.split(), float), expected, atol=1e-12)
