@@ -29,7 +29,9 @@ OWN_MODES = 32  # from here up to WEIGHTED, the bits belong to subclasses of `St
 WEIGHTED = 2**16  # each row of targets ends in that row's weight
 STEP = PREDICT | ADVANCE
 
-OK = 0  # the other results are refused(row) and diverged(row)
+# The results of a call are these, refused(row) and diverged(row).
+OK = 0
+FIRST_WILD = 2**62  # as OK, but the rows held the first wild value that this stream has ignored
 
 
 @inline

@@ -12,7 +12,7 @@ import numpy as np
 from .._runtime.arrays import Arrays
 from .files import Header
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Migration = Callable[[Header, Arrays], tuple[Header, Arrays]]
 

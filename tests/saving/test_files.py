@@ -114,7 +114,7 @@ def test_a_file_is_plain_arrays_and_json(case, tmp_path):
     with np.load(tmp_path / "model", allow_pickle=False) as archive:
         header = json.loads(archive["header"].tobytes())
         assert {archive[name].dtype.kind for name in archive} <= set("fiu")
-    assert (header["format"], header["type"]) == (2, type(model).__name__)
+    assert (header["format"], header["type"]) == (3, type(model).__name__)
     assert header["settings"].keys() == model._settings.keys()
     assert header["settings"].get("seed") == (0 if case.learns else None)
 
