@@ -19,7 +19,7 @@ from numba.core.errors import TypingError
 from numpy.typing import NDArray
 
 from ._kernels.machine import call_entry
-from ._kernels.stream import ALONE, CHECK, LEARN, PREDICT, STEP
+from ._kernels.stream import ALONE, CHECK, FIRST_WILD, LEARN, PREDICT, STEP
 from ._models.model import Model, handle_of
 from ._models.network_model import NetworkModel
 from ._models.rollouts import entry_of
@@ -115,7 +115,7 @@ def _enter(state: _ModelState, entry: int, arguments: tuple[int, ...]) -> None:
     result = call_entry(entry, (*memory, *arguments))
     if result < 0:
         raise ValueError("x is not finite, or y is infinite or outside the range of the loss")
-    if result > 0:
+    if 0 < result < FIRST_WILD:
         state.block[state.scratch_start :] = 0  # NaN may have reached the padding
         message = "the model diverged: scale the data to about unit size, or lower the rates"
         raise DivergenceError(message, row, None)

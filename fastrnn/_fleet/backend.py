@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from .._runtime.arrays import Arrays
 from .._runtime.handle import Handle
 from .._runtime.rows import Matrix
-from .ids import Id, Ids
+from .ids import Id, Ids, Indices
 
 
 class Visits(NamedTuple):
@@ -33,8 +33,8 @@ class Backend(Protocol):
 
     def compile(self) -> None: ...
 
-    def visit(self, visits: Visits, progress: bool) -> list[Id]:
-        """Returns the ids that diverged."""
+    def visit(self, visits: Visits, progress: bool) -> Indices:
+        """Returns what the entry gave for each visit, or OK if its stream had failed before."""
 
     def failed(self) -> list[Id]: ...
 

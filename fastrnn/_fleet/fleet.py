@@ -2,23 +2,23 @@
 
 import copy
 import reprlib
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._kernels.stream import LEARN, PREDICT, STEP
+from .._kernels.stream import FIRST_WILD, LEARN, PREDICT, STEP
 from .._models.model import Model, Predictions, handle_of, migrate_streams
 from .._runtime import checks
 from .._runtime.arrays import Arrays, initial_state, prefixed, under
+from .._runtime.errors import WILD_VALUE, warn_caller
 from .._runtime.handle import Handle
 from .._runtime.locks import fork_safe_lock
 from .._saving.files import Header
 from .._saving.snapshots import Saveable, rebuild, saved_type, snapshot_of
 from .backend import Backend, Visits
-from .ids import Id, as_id, as_ids
+from .ids import Id, Ids, Indices, as_id, as_ids
 from .local import LocalBackend
 
 if TYPE_CHECKING:
@@ -138,9 +138,9 @@ class Fleet(Saveable):
             batch.pair_with(ids)
             out = np.full((len(names), width), np.nan)
             visits = Visits(names, batch.inputs, batch.targets, out, mode)
-            diverged = self._backend.visit(visits, progress)
+            results = self._backend.visit(visits, progress)
             handle.columns = columns
-        self._warn(diverged)
+        self._warn(names, results)
         if intervals:
             return self._forecasts("intervals").with_intervals(handle, batch, out)
         return batch.like_targets(out, columns.get("targets"))
@@ -164,7 +164,8 @@ class Fleet(Saveable):
             batch, columns = self._handle.check(X, None, {"ids": len(names)})
             batch.pair_with(ids)
             out = np.full((len(names), self._handle.n_outputs), np.nan)
-            self._warn(self._backend.visit(Visits(names, batch.inputs, None, out, PREDICT), False))
+            results = self._backend.visit(Visits(names, batch.inputs, None, out, PREDICT), False)
+        self._warn(names, results)
         return batch.like_targets(out, columns.get("targets"))
 
     def forecast(
@@ -194,14 +195,13 @@ class Fleet(Saveable):
         A `Forecast` whose arrays have a first axis over `ids`. In `quantiles`, that axis comes
         after the one over those.
         """
-        names, forecasts, diverged = as_ids(ids), self._forecasts("forecast"), []
+        names, forecasts = as_ids(ids), self._forecasts("forecast")
 
         def visit(visits: Visits) -> None:
-            diverged.extend(self._backend.visit(visits, False))
+            self._warn(names, self._backend.visit(visits, False))
 
         with self._lock:
             result: Forecast = forecasts.forecast(self._template, visit, names, steps, X, quantiles)
-        self._warn(diverged)
         return result
 
     def report(self, ids: Any = None) -> "Report":
@@ -230,10 +230,17 @@ class Fleet(Saveable):
             raise ValueError(f"{wish} needs a fleet of Forecasters, not of {self._template!r}")
         return self._template._fleet_forecasts
 
-    def _warn(self, diverged: list[Id]) -> None:
-        if diverged:
-            message = f"the streams {reprlib.repr(list(dict.fromkeys(diverged)))} diverged"
-            warnings.warn(f"{message}: {self._handle.advice.remedy}", RuntimeWarning, stacklevel=3)
+    def _warn(self, ids: Ids, results: Indices) -> None:
+        if not np.count_nonzero(results):
+            return
+
+        def streams(chosen: Any) -> str:
+            return reprlib.repr(list(dict.fromkeys(ids.of_rows(np.flatnonzero(chosen)))))
+
+        if (diverged := (results > 0) & (results != FIRST_WILD)).any():
+            warn_caller(f"the streams {streams(diverged)} diverged: {self._handle.advice.remedy}")
+        if (wild := results == FIRST_WILD).any():
+            warn_caller(f"in the streams {streams(wild)}, {WILD_VALUE}")
 
     def __len__(self) -> int:
         return len(self._backend.ids)

@@ -32,25 +32,24 @@ class LocalBackend:
     def compile(self) -> None:
         _ = self._template.entry, self._tandem_addresses(), compiled_visit()
 
-    def visit(self, visits: Visits, progress: bool) -> list[Id]:
+    def visit(self, visits: Visits, progress: bool) -> Indices:
         # All that can fail comes before the first row: a stream cannot be wound back.
         store, visit, call = self.store, compiled_visit(), self._call(visits)
         most_rows = rows_per_call(visits.length * self._template.root.row_cost)
         n_threads = threads_for(len(visits.ids), self._threads or usable_cores(), most_rows)
         while len(self._scratches) < n_threads:
             self._scratches.append(aligned_zeros(2 * len(self._template.memory.scratch)))
+        results = np.zeros(len(visits.ids), np.int64)
         with progress_bar(len(visits.ids), progress) as advance:
-            had_failed, (rows, ordered) = self._arrange(visits)
+            rows, ordered = self._arrange(visits)
 
             def work(thread: int, span: slice) -> None:
-                scratch = self._scratches[thread]
-                visit(call, rows[span], ordered[span], store.addresses, store.failed, scratch)
+                streams, scratch = (store.addresses, store.failed), self._scratches[thread]
+                visit(call, rows[span], ordered[span], *streams, results, scratch)
                 advance(span.stop - span.start)
 
             share_out(ordered, work, n_threads, most_rows)
-        if not visits.out.size:
-            return []
-        return visits.ids.of_rows(np.flatnonzero(np.isnan(visits.out[:, -1]) & ~had_failed))
+        return results
 
     def _call(self, visits: Visits) -> FleetCall:
         memory, matrices = self._template.memory, (visits.inputs, visits.targets, visits.out)
@@ -73,15 +72,14 @@ class LocalBackend:
             self._tandem = Memory(tandem.Tandem(root, len(memory.state), len(memory.scratch)))
         return compile_entry(type_of(self._tandem.root)).address, self._tandem.addresses[0]
 
-    def _arrange(self, visits: Visits) -> tuple[Any, tuple[Indices, Indices]]:
-        """Whether each row's stream has failed already, and the rows grouped by stream."""
+    def _arrange(self, visits: Visits) -> tuple[Indices, Indices]:
+        """The rows grouped by stream, and the slot of each."""
         store, values = self.store, visits.ids.values
         found, new = (
             store.find_or_add(values) if visits.mode & ADVANCE else (store.find(values), [])
         )
         try:
-            slots = visits.ids.spread(found)
-            return store.failed[slots], group_by_stream(slots)
+            return group_by_stream(visits.ids.spread(found))
         except BaseException:
             for name in new:
                 store.remove(name)

@@ -7,7 +7,7 @@ import numpy as np
 from numba import typeof, types
 
 from .machine import CACHE_LINE, call_entry, compile_function, prefetch
-from .stream import ADVANCE
+from .stream import ADVANCE, FIRST_WILD
 
 # More than this would only push the current stream out of the cache.
 _MOST_BYTES_PREFETCHED = 32 * 1024
@@ -26,7 +26,9 @@ class FleetCall(NamedTuple):
     mode: int
 
 
-def _visit(call: Any, visits: Any, slots: Any, states: Any, failed: Any, scratch: Any) -> None:
+def _visit(
+    call: Any, visits: Any, slots: Any, states: Any, failed: Any, results: Any, scratch: Any
+) -> None:
     entry, table, (tandem, tandem_table), state_bytes, starts, strides, length, mode = call
     (x, y, out), (x_bytes, y_bytes, out_bytes) = starts, strides
     half, last, is_second = len(scratch) // 2, len(visits) - 1, False
@@ -50,7 +52,8 @@ def _visit(call: Any, visits: Any, slots: Any, states: Any, failed: Any, scratch
         if failed[slot]:
             continue
         rows = x + visit * x_bytes, y + visit * y_bytes, out + visit * out_bytes
-        if call_entry(entry, (table, states[slot], room, *rows, length, mode)):
+        results[visit] = call_entry(entry, (table, states[slot], room, *rows, length, mode))
+        if 0 < results[visit] < FIRST_WILD:
             failed[slot] = mode & ADVANCE != 0
             # Its NaN may have reached the padding, where the next stream would meet it.
             for byte in range(len(scratch)):
@@ -59,11 +62,11 @@ def _visit(call: Any, visits: Any, slots: Any, states: Any, failed: Any, scratch
 
 @functools.cache
 def compiled_visit() -> Any:
-    """`(call, visits, slots, states, failed, scratch)`: make these visits, to these streams.
+    """`(call, visits, slots, states, failed, results, scratch)`: make these visits to these slots.
 
     `states` holds each slot's address. A stream that diverges is marked in `failed`, and skipped.
-    `scratch` has room for two streams.
+    `results` takes what the entry returned for each visit. `scratch` has room for two streams.
     """
     indices, call = types.int64[::1], typeof(FleetCall(0, 0, (0, 0), 0, (0, 0, 0), (0, 0, 0), 0, 0))
-    signature = call, indices, indices, indices, types.boolean[::1], types.uint8[::1]
+    signature = call, indices, indices, indices, types.boolean[::1], indices, types.uint8[::1]
     return compile_function(_visit, signature)

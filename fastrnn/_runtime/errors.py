@@ -1,9 +1,24 @@
-"""What users are told when a kernel refuses a row, or diverges."""
+"""What users are told when a kernel refuses a row, ignores a value, or diverges."""
 
+import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .rows import Columns, Matrix
+
+WILD_VALUE = (
+    "a value more than 200 scales from its column's centre was taken as missing: "
+    "n_ignored counts such values, and scale=False turns this off"
+)
+
+
+def warn_caller(message: str) -> None:
+    """Give a RuntimeWarning at the line that called into this package, by whatever route."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("fastrnn."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, RuntimeWarning, stacklevel=level)
 
 
 class DivergenceError(FloatingPointError):

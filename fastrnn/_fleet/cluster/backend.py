@@ -56,12 +56,12 @@ class DaskBackend:
         found = map(self._numbers.get, names, map(new.get, names))
         return np.fromiter(found, np.int64, len(names)), new
 
-    def visit(self, visits: Visits, progress: bool) -> list[Id]:
+    def visit(self, visits: Visits, progress: bool) -> Indices:
         ids, X, y, out, mode, length = visits
         shards, names = self.shards, ids.tolist()
         numbers, new = self._locate(names)
         row_bytes = _ID_BYTES + sum(m.itemsize * m.shape[1] for m in (X, y, out) if m is not None)
-        diverged: set[Id] = set()
+        results = np.empty(len(names), np.int64)
 
         def ask(rows: Indices) -> bytes:
             given = pick(names, rows), X[rows], None if y is None else y[rows]
@@ -72,8 +72,7 @@ class DaskBackend:
                 for pieces in _rounds(numbers, max(1, PIECE_BYTES // row_bytes)):
                     answers = send({number: ask(rows) for number, rows in pieces.items()})
                     for number, rows in pieces.items():
-                        out[rows], its_diverged = answers[number]
-                        diverged.update(its_diverged)
+                        out[rows], results[rows] = answers[number]
                         advance(len(rows))
 
         if mode & ADVANCE:
@@ -82,7 +81,7 @@ class DaskBackend:
                 self._numbers.update(new)
         else:
             visit(shards.read)
-        return list(filter(diverged.__contains__, names)) if diverged else []
+        return results
 
     def failed(self) -> list[Id]:
         answers = self.shards.read(dict.fromkeys(self._numbers.values(), request("failed")))

@@ -11,7 +11,7 @@ from ..._runtime.arrays import Arrays
 from ..._runtime.locks import fork_safe_lock
 from ..._runtime.rows import Matrix
 from ..backend import Visits
-from ..ids import Id, Ids
+from ..ids import Id, Ids, Indices
 from ..local import LocalBackend
 
 
@@ -55,7 +55,7 @@ class Shard:
 
     def visit(
         self, names: list[Id], X: Matrix, y: Matrix | None, width: int, mode: int, length: int
-    ) -> tuple[Matrix, list[Id]]:
+    ) -> tuple[Matrix, Indices]:
         out = np.full((len(names), width), np.nan)
         return out, self._streams.visit(Visits(Ids(names), X, y, out, mode, length), False)
 
