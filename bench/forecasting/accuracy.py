@@ -2,7 +2,7 @@
 
 The last column of a file is the target, and the others are inputs. An .npz file holds single
 series. Forecaster takes the raw rows, with its defaults. The peers take standardised rows, and each
-has its best setting in hindsight. docs/accuracy.md says where the public files come from.
+has its best setting in hindsight. docs/forecaster.md says where the public files come from.
 """
 
 import argparse
@@ -21,25 +21,15 @@ from bench.forecasting.streams import Stream, geometric_mean, nmse, read, read_a
 LONG = 8_000  # rows, for a stream's coverage to mean something
 SUMMARIES = {
     "geometric mean": geometric_mean,
-    "of the odd half": lambda ratios: geometric_mean(ratios[::2]),
-    "of the even half": lambda ratios: geometric_mean(ratios[1::2] or [np.nan]),
     "median": np.median,
     "worst": max,
 }
-
-
-def without_network(n_inputs: int) -> fr.Forecaster:
-    header, _ = fr.Forecaster(n_inputs)._snapshot()
-    return fr.Forecaster._from_header(
-        header | {"recipe": header["recipe"] | {"has_network": False}}
-    )
 
 
 def our_errors(stream: Stream) -> dict[str, float]:
     X, y = stream
     models = {
         "Forecaster": fr.Forecaster(X.shape[1]),
-        "no network": without_network(X.shape[1]),
         "small": fr.Forecaster(X.shape[1], size="small"),
         **{name: fr.Forecaster(X.shape[1], learner=name) for name in ("wogd", "ragd")},
     }

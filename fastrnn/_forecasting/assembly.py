@@ -5,21 +5,21 @@ from collections.abc import Callable
 
 from .._kernels.machine import PartList
 from . import recipe as recipes
-from .stages.backtest import Backtest
 from .stages.committee import Committee
 from .stages.features import BIAS, Feature
 from .stages.inputs import Inputs
-from .stages.ladder import LadderSpec
-from .stages.network import Network, NetworkSpec
-from .stages.outlook import Outlook
+from .stages.least_squares import RlsSpec
+from .stages.multi_step import MultiStep
+from .stages.network import NetworkSpec, RecurrentExpert
+from .stages.one_step import OneStep
 from .stages.periods import WEEK
+from .stages.pipeline import Pipeline
 from .stages.plain import PlainLearner
-from .stages.predictor import Predictor
+from .stages.rolling_origin import RollingOrigin
 from .stages.scaler import Scaler, ScalerSpec
 from .stages.season import Season
 from .stages.signals import Signals
-from .stages.target import Kind, Target
-from .stages.timeline import Timeline
+from .stages.target import Target, TargetKind
 
 _FEWEST_LAGS = 8
 _N_SNAPSHOTS = {"small": 2, "medium": 3}  # open trials with inputs; each is a whole predictor
@@ -31,7 +31,7 @@ class Plan:
 
     n_inputs: int
     n_outputs: int
-    kind: Kind
+    kind: TargetKind
     size: str
     horizon: int
     delay: int
@@ -59,41 +59,43 @@ def _signals(plan: Plan, input_lags: int, longest: int) -> Signals:
     return Signals(scaler, Inputs(scaler, n_inputs, input_lags, clips=not kind.feeds), targets)
 
 
-def with_experts(plan: Plan, recipe: recipes.Recipe) -> Predictor:
+def with_experts(plan: Plan, recipe: recipes.Recipe) -> OneStep:
     """The predictor that a recipe describes."""
     terms = [term for stage in recipe["stages"] for term in stage]
     lags = max(stop for kind, whose, _, stop in terms if (kind, whose) == ("change", "inputs"))
     signals = _signals(plan, lags, recipe["longest_period"])
-    ladders = LadderSpec(**recipe["agile"]), LadderSpec(**recipe["steady"])
-    network = Network(signals, NetworkSpec(**recipe["network"]), plan.seed)
+    regressions = RlsSpec(**recipe["agile"]), RlsSpec(**recipe["steady"])
+    network = RecurrentExpert(signals, NetworkSpec(**recipe["network"]), plan.seed)
     networks = PartList([network] if recipe["has_network"] else [], like=network)
     committees = []
     for k in range(plan.n_outputs):
         stages = (recipes.expand(s, k, plan.n_inputs, plan.n_outputs) for s in recipe["stages"])
-        committees.append(Committee(k, [s for s in stages if s], ladders, bool(networks)))
-    return Predictor(signals, PartList(committees), networks)
+        committees.append(Committee(k, [s for s in stages if s], regressions, bool(networks)))
+    return OneStep(signals, PartList(committees), networks)
 
 
-def with_learner(plan: Plan, learner: PlainLearner) -> Predictor:
+def with_learner(plan: Plan, learner: PlainLearner) -> OneStep:
     """A predictor that has one plain learner in place of the experts."""
-    example = Committee(0, [[Feature(BIAS)]], (LadderSpec(1, 1.0, 1.0),) * 2, False)
+    example = Committee(0, [[Feature(BIAS)]], (RlsSpec(1, 1.0, 1.0),) * 2, False)
     signals = _signals(plan, 0, _FEWEST_LAGS)
-    return Predictor(signals, PartList([], like=example), PartList([learner]))
+    return OneStep(signals, PartList([], like=example), PartList([learner]))
 
 
-def timeline(plan: Plan, new_predictor: Callable[[], Predictor]) -> Timeline:
+def pipeline(plan: Plan, new_predictor: Callable[[], OneStep]) -> Pipeline:
     predictor, is_backtested = new_predictor(), plan.reach > 1
     longest = predictor.signals.targets[0].season.longest
-    spec = recipes.outlook(plan.size, longest + longest // WEEK)
+    spec = recipes.multi_step(plan.size, longest + longest // WEEK)
     snapshots = [
         new_predictor() for _ in range(_N_SNAPSHOTS[plan.size]) if plan.n_inputs and is_backtested
     ]
     n_trials = len(snapshots) or spec.smoothing.n_trials
     has_experts = plan.kind.feeds and len(predictor.committees) > 0
-    outlooks = [
-        Outlook(spec, max(plan.reach, 2), n_trials, plan.level, has_experts)
+    multi_steps = [
+        MultiStep(spec, max(plan.reach, 2), n_trials, plan.level, has_experts)
         for _ in range(plan.n_outputs if is_backtested else 1)
     ]
-    backtest = Backtest(PartList(outlooks), PartList(snapshots, predictor), n_trials, plan.reach)
+    backtest = RollingOrigin(
+        PartList(multi_steps), PartList(snapshots, predictor), n_trials, plan.reach
+    )
     backtests = PartList([backtest] if is_backtested else [], like=backtest)
-    return Timeline(predictor, backtests, plan.delay, plan.level)
+    return Pipeline(predictor, backtests, plan.delay, plan.level)

@@ -59,10 +59,10 @@ def read_forecast(
     handle: Handle, out: Array, wanted: Sequence[float], batch: Batch | None = None
 ) -> Forecast:
     """From rows of means and knots, with any leading axes. A batch lends its index and names."""
-    timeline, n_outputs = handle.root.model, handle.n_outputs
-    guard = timeline.predictor.signals.targets[0].guard
+    pipeline, n_outputs = handle.root.model, handle.n_outputs
+    guard = pipeline.predictor.signals.targets[0].guard
     mean, *knots = np.moveaxis(out.reshape(*out.shape[:-1], FORECAST_WIDTH, n_outputs), -2, 0)
-    found = np.array([_quantile(knots, timeline.level, p) for p in wanted])
+    found = np.array([_quantile(knots, pipeline.level, p) for p in wanted])
     found = found.clip(guard.floor, guard.ceiling)
 
     def shaped(part: Array) -> Any:

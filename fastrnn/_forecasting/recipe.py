@@ -5,9 +5,9 @@ from typing import Any
 from .stages import features
 from .stages.direct import DirectSpec
 from .stages.features import Feature
-from .stages.ladder import LadderSpec
+from .stages.least_squares import RlsSpec
+from .stages.multi_step import MultiStepSpec
 from .stages.network import NetworkSpec
-from .stages.outlook import OutlookSpec
 from .stages.smoothing import Smoother, SmoothingSpec
 
 Recipe = dict[str, Any]  # in JSON's terms
@@ -89,8 +89,8 @@ def choose(n_inputs: int, n_outputs: int, size: str, feeds: bool, labels: bool) 
     )
     return {
         "stages": stages,
-        "agile": LadderSpec(agile_features, forgetting=0.992, prior=10.0)._asdict(),
-        "steady": LadderSpec(_UNLIMITED, forgetting=0.9998, prior=0.1)._asdict(),
+        "agile": RlsSpec(agile_features, forgetting=0.992, prior=10.0)._asdict(),
+        "steady": RlsSpec(_UNLIMITED, forgetting=0.9998, prior=0.1)._asdict(),
         "longest_period": (680 if small else 2032) if feeds else 8,
         "network": network._asdict(),
         "has_network": n_outputs <= _MOST_NETWORK_OUTPUTS,
@@ -112,8 +112,8 @@ def expand(stage: list[Term], k: int, n_inputs: int, n_outputs: int) -> list[Fea
     ]
 
 
-def outlook(size: str, table_rows: int) -> OutlookSpec:
+def multi_step(size: str, table_rows: int) -> MultiStepSpec:
     """The experts of later steps."""
     if size == "small":
-        return OutlookSpec(SmoothingSpec(_SMALL_BANK, table_rows, 3), DirectSpec((1, 2, 7), 1))
-    return OutlookSpec(SmoothingSpec(_MEDIUM_BANK, table_rows, 8), DirectSpec(range(1, 8), 2))
+        return MultiStepSpec(SmoothingSpec(_SMALL_BANK, table_rows, 3), DirectSpec((1, 2, 7), 1))
+    return MultiStepSpec(SmoothingSpec(_MEDIUM_BANK, table_rows, 8), DirectSpec(range(1, 8), 2))

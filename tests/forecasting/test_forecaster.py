@@ -12,11 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
 import fastrnn as fr
-from bench import report as results
-from bench.forecasting import accuracy, ahead, competitions, day_ahead, streams
-from bench.forecasting import speed as forecaster_speed
 from fastrnn._forecasting import recipe
 from fastrnn._kernels.machine import Lifetime, type_of
+from tests.forecasting.support import without_network
 from tests.registry import snapshot
 
 
@@ -59,11 +57,14 @@ class TestAccuracy:
     @pytest.mark.parametrize("n_rows", [100, 3000])
     def test_it_finds_nothing_in_noise(self, n_rows):
         X, y = noise(n_rows, 10, seed=1), noise(n_rows)
-        assert streams.nmse(fr.Forecaster(10).run(X, y), y) < 1.1
+        assert (
+            np.mean((fr.Forecaster(10).run(X, y) - y)[n_rows // 10 :] ** 2)
+            < 1.1 * y[n_rows // 10 :].var()
+        )
 
     def test_the_network_learns_what_is_not_linear(self):
         X, y = fr.datasets.nonlinear_plant(5000)
-        linear = late_error(accuracy.without_network(1).run(X, y), y)
+        linear = late_error(without_network(1).run(X, y), y)
         assert late_error(fr.Forecaster(1).run(X, y), y) < 0.5 * linear
 
     def test_a_relation_that_reverses_is_followed(self):
@@ -160,8 +161,8 @@ class TestForecasts:
         assert_array_equal(model.forecast(X=X[490:494]).upper, forecast.upper[:4])
         following = model.run(X[490:], y[490:], intervals=True)
         assert_array_equal(following.mean, twin.run(X[490:], y[490:]))
-        for ahead_, row in zip(*map(dataclasses.astuple, (forecast, following)), strict=True):
-            assert ahead_[0] == row[0]
+        for ahead, row in zip(*map(dataclasses.astuple, (forecast, following)), strict=True):
+            assert ahead[0] == row[0]
 
     def test_shapes(self):
         assert fr.Forecaster(horizon=5).forecast().mean.shape == (5,)
@@ -227,12 +228,6 @@ class TestIntervals:
         found = fr.Forecaster(level=level).run(y=y, intervals=True)
         covered = (found.lower <= y) & (y <= found.upper)
         assert covered[800:].mean() == pytest.approx(level, abs=min(0.015, (1 - level) / 2))
-
-    @pytest.mark.parametrize("stream", [driven(8000), (np.empty((8000, 0)), resonance(8000))])
-    def test_every_step_is_covered_and_beats_the_last_value(self, stream):
-        least, most, score = ahead.intervals(stream, stride=5).values()
-        assert 87 < least <= most < 93
-        assert score < 1
 
     def test_beyond_the_horizon_they_widen_as_the_errors_would(self):
         growth = []
@@ -353,80 +348,6 @@ class TestSettings:
         monkeypatch.setattr(recipe, "choose", lambda n, o, _, *flags: choose(n, o, "small", *flags))
         assert not np.array_equal(fr.Forecaster().run(y=y)[200:], expected)
         assert_array_equal(pickle.loads(saved).run(y=y[200:]), expected)
-
-
-def test_the_benchmarks_run_without_peers(monkeypatch, tmp_path):
-    table = str(tmp_path / "rows.csv")
-    np.savetxt(table, np.column_stack(driven(500)), delimiter=",", header="a,b,y")
-    monkeypatch.setattr(results, "RESULTS", tmp_path)
-    monkeypatch.setattr(forecaster_speed, "pin_to_one_core", lambda: None)
-    for module, options in (
-        (accuracy, ["--seasonal", table, "4"]),
-        (forecaster_speed, ["--seconds=0"]),
-    ):
-        monkeypatch.setattr("sys.argv", ["", table, "--no-peers", *options])
-        module.main()
-    (errors,) = results.load("accuracy")["NMSE, one step ahead"]
-    assert errors["Forecaster"] < errors["last value"]
-    assert len(results.load("forecaster-speed")["From 20 to 200 inputs"]) == 5
-
-
-class TestRealStreams:
-    def test_errors_against_the_best_peers(self, shared):
-        peers = pd.read_csv(shared / "data" / "peers.csv", index_col="stream")
-        read = {name: streams.read(shared / "data" / f"{name}.csv") for name in peers.index}
-        errors = pd.DataFrame({name: accuracy.our_errors(rows) for name, rows in read.items()}).T
-        ratios = errors.div(peers.best_nmse, axis=0)
-        assert streams.geometric_mean(ratios.Forecaster) <= 0.6
-        assert ratios.Forecaster.max() <= 1.15
-        assert streams.geometric_mean(ratios.small) <= 1.0
-        for name in "wogd", "ragd":
-            assert np.mean(errors[name] < errors["last value"]) > 0.5
-
-    def test_errors_against_the_stronger_peers(self, shared):
-        best = pd.read_csv(shared / "data" / "best_peers.csv", index_col="stream").best_nmse
-        files = [shared / "data" / f"{name}.csv" for name in best.index[:9]]
-        read = streams.read_all([*files, shared / "data" / "metrics.npz"])
-        errors = {
-            n: streams.nmse(fr.Forecaster(X.shape[1]).run(X, y), y) for n, (X, y) in read.items()
-        }
-        ratios = pd.Series(errors) / best
-        assert streams.geometric_mean(ratios) <= 0.86
-        assert ratios.max() <= 1.1
-
-    def test_silverbox_runs_free(self, shared):
-        path = shared / "data" / "identification" / "silverbox.csv.gz"
-        assert accuracy.silverbox(path, range(1))[0]["worst"] < 0.35
-
-    @pytest.mark.exhaustive
-    def test_m4(self, shared):
-        hourly = competitions.scores(competitions.m4(shared / "data" / "ahead", "Hourly", 24))
-        weekly = competitions.scores(competitions.m4(shared / "data" / "ahead", "Weekly", 1))
-        assert (hourly.mean(axis=0)[:2] <= [0.82, 7.9]).all()
-        assert weekly[:, 0].mean() <= 2.05
-
-    @pytest.mark.exhaustive
-    @pytest.mark.parametrize(
-        ("name", "most"), [("grid_load", 0.46), ("pedestrians", 0.73), ("departures", 0.83)]
-    )
-    def test_a_day_ahead(self, shared, name, most):
-        found = day_ahead.summary(day_ahead.read(shared / "data" / "ahead" / f"{name}.csv.gz"))
-        assert found["RMSE over last week's"] <= most
-        assert found["worst hour's"] >= 0.8
-
-    def test_classification(self, shared):
-        assert accuracy.classification(shared / "data" / "elec2.csv")["Forecaster, %"] >= 88
-
-    @pytest.mark.parametrize(
-        ("name", "period"), [("nyc_taxi", 48), ("santafe_laser", 8), ("bike_hourly", 24)]
-    )
-    def test_24_steps_ahead(self, shared, name, period):
-        stream = streams.read(shared / "data" / f"{name}.csv")
-        errors = ahead.last_step_errors(stream[1], period, with_peers=False)
-        assert errors["Forecaster"] < errors["seasonal naive"]
-        least, most, score = ahead.intervals(stream, stride=5).values()
-        assert 87 <= least <= most <= 93
-        assert score < 1
 
 
 @pytest.mark.parametrize("n_outputs", [1, 5])

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import fastrnn as fr
-from bench.forecasting.accuracy import without_network
-from tests import dirty_streams
+from tests.forecasting import dirty_streams
+from tests.forecasting.support import without_network
 
 rng = np.random.default_rng
 

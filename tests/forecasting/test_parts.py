@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fastrnn._forecasting.stages.ladder import Ladder, LadderSpec
+from fastrnn._forecasting.stages.covariance import TiledCovariance
 from fastrnn._forecasting.stages.lags import Lags
+from fastrnn._forecasting.stages.least_squares import NestedRls, RlsSpec
 from fastrnn._forecasting.stages.mixer import Ranking
 from fastrnn._forecasting.stages.season import Season
-from fastrnn._forecasting.stages.triangle import Triangle
 from fastrnn._kernels.linalg import assign, dot
 from fastrnn._kernels.machine import (
     Memory,
@@ -43,23 +43,27 @@ class Driver(Part):
         return out
 
 
-class LadderDriver(Driver):
-    def __init__(self, rungs, sizes, forgetting=1.0):
-        self.ladder = Ladder(rungs, LadderSpec(rungs[-1], forgetting, prior=0.5))
-        self.row, self.sizes, self.errors = scratch(rungs[-1]), constant(sizes), scratch(len(rungs))
+class RlsDriver(Driver):
+    def __init__(self, orders, sizes, forgetting=1.0):
+        self.rls = NestedRls(orders, RlsSpec(orders[-1], forgetting, prior=0.5))
+        self.row, self.sizes, self.errors = (
+            scratch(orders[-1]),
+            constant(sizes),
+            scratch(len(orders)),
+        )
 
     @inline
     def step(self, t, target, out):
-        ladder = self.ladder
-        ladder.predict(self.row, out)
+        rls = self.rls
+        rls.predict(self.row, out)
         for r in range(len(out)):
             self.errors[r] = target - out[r]
-        ladder.learn(self.row, self.sizes, self.errors, 1.0 + t % 3, ladder.forgetting)
+        rls.learn(self.row, self.sizes, self.errors, 1.0 + t % 3, rls.forgetting)
 
 
-class TriangleDriver(Driver):
+class CovarianceDriver(Driver):
     def __init__(self, n, block):
-        self.covariance = Triangle(n, block, 0.5)
+        self.covariance = TiledCovariance(n, block, 0.5)
         self.row = scratch(self.covariance.gain.shape, np.float32)
         self.weights = state(self.covariance.gain.shape, np.float32)
 
@@ -98,30 +102,30 @@ def regression(n_rows, n):
     return features, features @ rng.normal(size=n) + rng.normal(size=n_rows)
 
 
-@pytest.mark.parametrize("rungs", [[1], [2, 3, 8, 9], [7, 17, 40], [100, 256]])
-def test_each_rung_is_the_ridge_regression_on_its_features(rungs):
-    features, targets = regression(300, rungs[-1])
-    sizes, variances = np.linspace(0.5, 2, rungs[-1]), 1.0 + np.arange(299) % 3
-    predictions = LadderDriver(rungs, sizes).run(features, targets, len(rungs))
-    for n, found in zip(rungs, predictions[-1], strict=True):
+@pytest.mark.parametrize("orders", [[1], [2, 3, 8, 9], [7, 17, 40], [100, 256]])
+def test_each_nested_model_is_the_ridge_regression_on_its_features(orders):
+    features, targets = regression(300, orders[-1])
+    sizes, variances = np.linspace(0.5, 2, orders[-1]), 1.0 + np.arange(299) % 3
+    predictions = RlsDriver(orders, sizes).run(features, targets, len(orders))
+    for n, found in zip(orders, predictions[-1], strict=True):
         weights = oracles.ridge(features[:-1, :n], targets[:-1], variances, 0.5 * sizes[:n] ** 2)
         assert found == pytest.approx(features[-1, :n] @ weights, rel=1e-9)
 
 
-def test_a_ladder_of_several_blocks_still_converges():
+def test_a_regression_of_several_blocks_still_converges():
     rng = np.random.default_rng(0)
     features = rng.normal(size=(4000, 300))
     targets = features @ rng.normal(size=300)
-    predictions = LadderDriver([300], np.ones(300)).run(features, targets, 1)[:, 0]
+    predictions = RlsDriver([300], np.ones(300)).run(features, targets, 1)[:, 0]
     assert np.mean((predictions - targets)[-500:] ** 2) < 0.01 * targets.var()
 
 
-def test_a_ladder_does_not_wind_up_on_a_constant_row():
-    driver = LadderDriver([5], np.ones(5), forgetting=0.9)
+def test_least_squares_does_not_wind_up_on_a_constant_row():
+    driver = RlsDriver([5], np.ones(5), forgetting=0.9)
     predictions = driver.run(np.ones((20_000, 5)), np.ones(20_000), 1)
     assert predictions[-1] == pytest.approx(1)
-    assert driver._memory[driver.ladder.information].min() >= 0.5
-    assert np.abs(driver._memory[driver.ladder.factor]).max() < 10
+    assert driver._memory[driver.rls.information].min() >= 0.5
+    assert np.abs(driver._memory[driver.rls.factor]).max() < 10
 
 
 @pytest.mark.parametrize(
@@ -130,7 +134,7 @@ def test_a_ladder_does_not_wind_up_on_a_constant_row():
 def test_the_triangle_is_a_kalman_filter(n, block, kept):
     jacobians, targets = regression(200, n)
     padded = np.pad(jacobians, [(0, 0), (0, -n % 16)])
-    found = TriangleDriver(n, block).run(padded, targets, n)
+    found = CovarianceDriver(n, block).run(padded, targets, n)
     assert_allclose(found, oracles.kalman(jacobians, targets, 2.0, 0.5, 1e-3, kept), atol=2e-3)
 
 

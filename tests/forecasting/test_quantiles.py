@@ -191,11 +191,11 @@ def test_targets_that_were_not_learned_are_never_fitted_later():
         return model._handle.memory, model._handle.root.model
 
     for held_out in np.zeros(200), daily(200) - 50:
-        memory, timeline = table(held_out)
-        experts = timeline.backtests[0].outlooks[0].experts[0]
+        memory, pipeline = table(held_out)
+        experts = pipeline.backtests[0].multi_steps[0].experts[0]
         assert memory[experts.direct.count] <= 330
         assert memory[experts.smoothing.count] <= 330
-        assert memory[timeline.predictor.signals.targets[0].season.count] <= 330
+        assert memory[pipeline.predictor.signals.targets[0].season.count] <= 330
 
 
 def test_a_rows_weight_is_its_share_of_the_fit():

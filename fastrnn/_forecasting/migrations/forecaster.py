@@ -1,8 +1,8 @@
-"""The Forecaster of format 1.
+"""The Forecasters of formats 1 and 2.
 
-Its scales, lags, least squares, network, rankings, widths, waiting rows and counts carry over.
-Format 2's other arrays are left out, and so take their initial values. On the first call, the
-periods and the experts of later steps start from the lags.
+From format 1, the scales, lags, least squares, network, rankings, widths, waiting rows and counts
+carry over. On the first call, the periods and the experts of later steps start from the lags. From
+format 2, every array carries over. Arrays that a format lacks take their initial values.
 """
 
 from statistics import NormalDist
@@ -214,4 +214,12 @@ def _timeline(old: Arrays, settings: Header) -> Arrays:
     }
 
 
-FROM_FORMAT: dict[int, learners.Migration] = {1: to_format_2}
+def to_format_3(header: Header, streams: Arrays) -> tuple[Header, Arrays]:
+    renamed = {
+        name.replace(".outlooks.", ".multi_steps.").replace(".promises.", ".issued."): array
+        for name, array in streams.items()
+    }
+    return header | {"is_partial": True}, renamed
+
+
+FROM_FORMAT: dict[int, learners.Migration] = {1: to_format_2, 2: to_format_3}

@@ -4,11 +4,11 @@
 |---|---|---|
 | Cleaning | `cleaner`, `gate`, `precedents` | Tell spikes from shifts and peaks, in raw units |
 | Scaling | `scaler`, `inputs`, `target`, `lags` | Keep each column's past, at about unit size |
-| Experts | `season`, `periods`, `features`, `ladder`, `network` | Predict the next row |
+| Experts | `season`, `periods`, `features`, `least_squares`, `network` | Predict one row |
 | | `smoothing`, `direct` | Predict later rows |
-| Mixing | `mixer`, `committee`, `blend`, `backtest` | Weight the experts by their errors |
+| Mixing | `mixer`, `committee`, `blend`, `rolling_origin` | Weight the experts by their errors |
 | Guarding | `guard`, `extent` | Hold the result to what is plausible, in raw units |
 | Uncertainty | `uncertainty` | Put quantiles around it |
 
-`predictor` joins the stages of one step, and `timeline` joins them all.
+`one_step` joins the stages of one step, and `pipeline` joins them all.
 """

@@ -6,7 +6,7 @@ from itertools import accumulate, chain
 
 from ..._kernels.machine import Part, inline, kernel, scratch, state
 from .features import Feature, Features
-from .ladder import Ladder, LadderSpec
+from .least_squares import NestedRls, RlsSpec
 from .mixer import MEMORY, Mixer
 from .numbers import within
 from .signals import Signals
@@ -17,32 +17,32 @@ _FAILING = 10.0  # an expert's loss over its best rival's, at which it starts ag
 
 
 class Committee(Part):
-    """Mixes naive forecasts, two ladders of linear models and, last, a network.
+    """Mixes naive forecasts, two families of nested regressions and, last, a network.
 
-    Each stage of features adds a rung to the steady ladder, which has a long memory. The agile
-    ladder has the first stages only, and a short one.
+    Each stage of features adds a model to the steady family, which has a long memory. The agile
+    family has the first stages only, and a short one.
     """
 
     def __init__(
         self,
         target: int,
         stages: Sequence[Sequence[Feature]],
-        ladders: tuple[LadderSpec, LadderSpec],
+        regressions: tuple[RlsSpec, RlsSpec],
         has_network: bool,
     ) -> None:
-        rungs = list(accumulate(map(len, stages)))
+        orders = list(accumulate(map(len, stages)))
         self.target = target
         self.features = Features(list(chain(*stages)))
-        self.agile, self.steady = (Ladder(rungs, spec) for spec in ladders)
-        self.first_steady = _N_NAIVE + self.agile.rungs.shape[0]
-        self.n_linear = self.first_steady + self.steady.rungs.shape[0]
+        self.agile, self.steady = (NestedRls(orders, spec) for spec in regressions)
+        self.first_steady = _N_NAIVE + self.agile.orders.shape[0]
+        self.n_linear = self.first_steady + self.steady.orders.shape[0]
         self.mixer = Mixer(self.n_linear + has_network)
         self.recent_mean = state()
         self.lasting_mean = state()
         self.count = state()
-        self.changes = scratch(self.n_linear)  # the ladders' predictions, then their errors
+        self.changes = scratch(self.n_linear)  # the regressions' predictions, then their errors
         self.guesses = scratch(self.n_linear + has_network)
-        self._cost = self.agile._cost + self.steady._cost + 200 * rungs[-1]
+        self._cost = self.agile._cost + self.steady._cost + 200 * orders[-1]
 
     @kernel
     def propose(self, signals: Signals) -> float:
@@ -68,7 +68,7 @@ class Committee(Part):
 
     @kernel
     def learn(self, signals: Signals, value: float) -> None:
-        """Judge the experts by the target's value, and fit the ladders to its change."""
+        """Judge the experts by the target's value, and fit the regressions to its change."""
         target, mixer = signals.targets[self.target], self.mixer
         spell, pace, weight = target.spell, signals.scaler.pace[target.column], signals.weight
         self.count = min(self.count, 1000 * spell) + weight
@@ -89,9 +89,9 @@ class Committee(Part):
             steady.doubt_bias_if_wild(errors[self.n_linear - 1], pace)
             variance = steady.row_variance(errors[self.n_linear - 1], pace) / weight
             steady.learn(values, sizes, errors[first_steady:], variance, forgetting)
-        for ladder, top in ((agile, first_steady - 1), (steady, self.n_linear - 1)):
+        for rls, top in ((agile, first_steady - 1), (steady, self.n_linear - 1)):
             if math.isnan(errors[top]) or self.is_failing(top, _N_NAIVE, pace):
-                ladder.restart()
+                rls.restart()
                 self.pardon(top, _N_NAIVE, signals)
 
     @kernel

@@ -17,7 +17,7 @@ class Counts(Part):
         self.restarts = state(dtype=np.int64)
 
 
-class Scores(Part):
+class RunningScores(Part):
     def __init__(self, n_outputs: int) -> None:
         self.missing = state(2, np.int64, registers=0)  # inputs and targets
         self.covered = state(n_outputs, registers=0)

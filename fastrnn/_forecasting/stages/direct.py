@@ -21,8 +21,8 @@ from ..._kernels.machine import (
     where,
     zeros,
 )
-from .ladder import Ladder, LadderSpec
 from .lags import Lags
+from .least_squares import NestedRls, RlsSpec
 from .numbers import band_of, n_bands, scattered
 from .periods import WEEK
 
@@ -53,8 +53,8 @@ class Direct(Part):
         self.long_period = state(dtype=np.int64, initial=WEEK)
         self.count = state(dtype=np.int64)
         self.energy = state()  # the features' mean square, which scales the prior
-        ladder = LadderSpec(n, spec.forgetting, spec.prior)
-        self.bands = PartList([Ladder([n], ladder) for _ in range(n_bands(reach) - 1)])
+        rls = RlsSpec(n, spec.forgetting, spec.prior)
+        self.bands = PartList([NestedRls([n], rls) for _ in range(n_bands(reach) - 1)])
         self.features, self.sizes, self.error = scratch(n), scratch(n), scratch(1)
 
     @inline
@@ -117,7 +117,7 @@ class Direct(Part):
             pair[1] = past[lag - step - 1] - past[0] if is_stored else 0.0
 
     @kernel
-    def _fit(self, ladder: Ladder, change: float, pace: float) -> None:
+    def _fit(self, rls: NestedRls, change: float, pace: float) -> None:
         features, energy = self.features, 0.0
         for i in range(len(features)):
             energy += features[i] ** 2 / len(features)
@@ -125,10 +125,10 @@ class Direct(Part):
         size = math.sqrt(self.energy)
         for i in range(len(features)):
             self.sizes[i] = size
-        ladder.predict(features, self.error)
+        rls.predict(features, self.error)
         self.error[0] = change - self.error[0]
-        variance = ladder.row_variance(self.error[0], pace)
-        ladder.learn(features, self.sizes, self.error, variance, ladder.forgetting)
+        variance = rls.row_variance(self.error[0], pace)
+        rls.learn(features, self.sizes, self.error, variance, rls.forgetting)
 
 
 @inline

@@ -21,9 +21,9 @@ from ..._kernels.machine import (
     vectors,
     where,
 )
+from .covariance import TiledCovariance
 from .numbers import clipped_ratio, within
 from .signals import Signals
-from .triangle import Triangle
 
 _LEAST_NOISE = 1e-7  # with less, single precision would cost the covariance its positivity
 _SURPRISE = 200.0  # a larger squared error, against the running one, loses weight
@@ -50,7 +50,7 @@ def _draw(spec: NetworkSpec, n_x: int, n_outputs: int, seed: int) -> Any:
     return np.concatenate([np.hstack([W, U]).ravel(), rng.normal(0, 0.3, n_outputs * n_h)])
 
 
-class Network(Part):
+class RecurrentExpert(Part):
     """An Elman network with a linear path, trained by a Kalman filter on RTRL's Jacobians.
 
     It sees the inputs, the targets' recent past and the linear experts' guesses, and corrects
@@ -65,7 +65,7 @@ class Network(Part):
         self.engine = CellRtrl(ElmanCell(), Sizes(n_x, spec.units, n_outputs, True, np.float32))
         self.direct = state((n_outputs, n_x + 1), np.float32)
         n_weights = self.engine.theta.shape[0] + n_outputs * (n_x + 1)
-        self.covariance = Triangle(n_weights, spec.block, spec.prior)
+        self.covariance = TiledCovariance(n_weights, spec.block, spec.prior)
         self.drifted = state()  # process noise that the covariance has yet to take in
         self.n_learned = state(dtype=np.int64)
         self.noise = state(n_outputs, registers=0, initial=1.0)  # the running squared error
@@ -133,8 +133,8 @@ class Network(Part):
         self.drifted = self.n_learned = 0
 
     @kernel
-    def imagine(self) -> None:
-        """Move on by an imagined row."""
+    def roll_forward(self) -> None:
+        """Move on by a row that is only forecast."""
         copy_rows(self.engine.before, self.engine.after)
 
     @kernel

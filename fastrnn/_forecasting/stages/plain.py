@@ -36,7 +36,7 @@ class PlainLearner(Part):
             )
 
     @kernel
-    def imagine(self) -> None:
+    def roll_forward(self) -> None:
         self.rule.advance(self.no_target, 0.0)
 
     @kernel

@@ -23,7 +23,7 @@ class Signals(Part):
         self.scaler, self.inputs = scaler, inputs
         self.counts = Counts()
         self.pause = sequence(dtype=np.int64)  # rows until the lags can be trusted again
-        self.lessons = scratch(len(targets))  # this row's values, where they may be learned
+        self.fit_values = scratch(len(targets))  # this row's values, where they may be learned
         self.weight = scratch()  # this row's, in the loss
         self.targets = PartList(targets)
 
@@ -56,13 +56,13 @@ class Signals(Part):
 
     @kernel
     def screen(self, y: Tensor, guesses: Tensor, weight: float) -> None:
-        """Judge the next row's targets, and fill `lessons`."""
+        """Judge the next row's targets, and fill `fit_values`."""
         self.weight, learn, is_announced = weight, weight > 0, self.inputs.announce()
         for k in range(len(y)):
             target = self.targets[k]
             target.screen(y[k], guesses[k], is_announced, learn)
             teaches = learn and self.teaches(k) and not target.has_moved
-            self.lessons[k] = target.value if teaches else math.nan
+            self.fit_values[k] = target.value if teaches else math.nan
 
     @kernel
     def take(self, x: Tensor, guesses: Tensor) -> bool:
@@ -87,8 +87,8 @@ class Signals(Part):
         return bool(has_changed)
 
     @kernel
-    def imagine(self, guesses: Tensor) -> None:
+    def roll_forward(self, guesses: Tensor) -> None:
         """Move on by a row, as if the guesses had come true."""
         self.inputs.push()
         for k in range(len(guesses)):
-            self.targets[k].imagine(guesses[k])
+            self.targets[k].roll_forward(guesses[k])

@@ -24,7 +24,7 @@ _EXCURSION = 64  # rows; a shift that is undone within these, or within a season
 _SUREST = 1e-3  # the least probability of a class
 
 
-class Kind(NamedTuple):
+class TargetKind(NamedTuple):
     """What is predicted."""
 
     feeds: bool  # the change from the last value, which the experts see; else the value itself
@@ -41,7 +41,7 @@ class Target(Part):
         self,
         scaler: Scaler,
         column: int,
-        kind: Kind,
+        kind: TargetKind,
         season: Season,
         extra_lags: int,
         bounds: tuple[float, float],
@@ -209,7 +209,7 @@ class Target(Part):
             self.guard.doubt()  # the experts will see a jump
 
     @inline
-    def imagine(self, guess: float) -> None:
+    def roll_forward(self, guess: float) -> None:
         """Move on by a row, as if the guess had come true."""
         self.lags.push(self._framed(guess), False)
         self.gap += 1
@@ -226,7 +226,7 @@ class Target(Part):
         if self.has_new_regime:
             value = scaler.value(column, self.cleaner.last)
         if math.isnan(value):
-            self.imagine(guess)
+            self.roll_forward(guess)
             return SETTLE if self.has_new_regime else 0
         gap = int(self.gap) * self.is_begun
         if not self.is_begun:

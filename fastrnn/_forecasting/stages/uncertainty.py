@@ -173,7 +173,7 @@ class Uncertainty(Part):
             knots[i] = clipped(moved, max(present[i] - slack, -1e3), min(present[i] + slack, 1e3))
 
 
-class Promises(Part):
+class IssuedQuantiles(Part):
     """For each trial, the uncertainty as it stood at the origin.
 
     A trial's errors are correlated. Held to intervals that its earlier steps had widened, the
@@ -187,7 +187,7 @@ class Promises(Part):
         self.knots = sequence((n_trials, n_bands(reach), N_KNOTS), registers=0)
 
     @kernel
-    def make(self, slot: int, uncertainty: Uncertainty) -> None:
+    def record(self, slot: int, uncertainty: Uncertainty) -> None:
         for step in range(uncertainty.reach):
             self.sizes[slot, step] = uncertainty.size(step)
         for phase in range(_N_PHASES):

@@ -13,7 +13,7 @@ from .direct import Direct, DirectSpec
 from .numbers import band_of, clipped, within
 from .smoothing import Smoothing, SmoothingSpec
 from .target import Target
-from .uncertainty import Promises, Uncertainty, UncertaintySpec, Volatility
+from .uncertainty import IssuedQuantiles, Uncertainty, UncertaintySpec, Volatility
 
 # A trial keeps, for each step, the rivals' values and the seasonal naive one.
 _SEASONAL = N_RIVALS
@@ -22,7 +22,7 @@ _ORIGIN, _UNIT, _VOLATILITY, _IS_SOUND = range(4)
 _SURPRISE = 5.0  # scales, beyond which a row loses weight in the blend
 
 
-class OutlookSpec(NamedTuple):
+class MultiStepSpec(NamedTuple):
     smoothing: SmoothingSpec
     direct: DirectSpec
     blend: BlendSpec = BlendSpec()
@@ -31,10 +31,10 @@ class OutlookSpec(NamedTuple):
     )
 
 
-class Experts(Part):
+class UnivariateExperts(Part):
     """The two that forecast from the target's past alone. They start again when it changes."""
 
-    def __init__(self, spec: OutlookSpec, reach: int) -> None:
+    def __init__(self, spec: MultiStepSpec, reach: int) -> None:
         self.is_fitted = state(dtype=np.int64)
         self.direct = Direct(spec.direct, reach)
         self.smoothing = Smoothing(spec.smoothing, reach)
@@ -63,17 +63,17 @@ class Experts(Part):
         self.is_fitted = True
 
 
-class Outlook(Part):
+class MultiStep(Part):
     """Blends the rollout of the one-step model with the experts, if the target has any."""
 
     def __init__(
-        self, spec: OutlookSpec, reach: int, n_trials: int, level: float, has_experts: bool
+        self, spec: MultiStepSpec, reach: int, n_trials: int, level: float, has_experts: bool
     ) -> None:
-        experts = Experts(spec, reach)
+        experts = UnivariateExperts(spec, reach)
         self.reach = reach
         self.blend = Blend(spec.blend, reach)
         self.uncertainty = Uncertainty(spec.uncertainty, reach, level, 1.0)
-        self.promises = Promises(n_trials, reach)
+        self.issued = IssuedQuantiles(n_trials, reach)
         self.origins = sequence((n_trials, 4), registers=0)
         self.weights = sequence((n_trials, *self.blend.weights.shape), np.float32, registers=0)
         self.paths = sequence((n_trials, reach, N_RIVALS + 1), registers=0)
@@ -127,7 +127,7 @@ class Outlook(Part):
             for rival in range(N_RIVALS):
                 own = self.blend.weights[band, rival] if has_rivals else 1.0 * (rival == ROLLOUT)
                 self.weights[slot, band, rival] = own
-        self.promises.make(slot, self.uncertainty)
+        self.issued.record(slot, self.uncertainty)
         self.prepare(target)
         for step in range(self.reach):
             path = self.paths[slot, step]
@@ -164,8 +164,8 @@ class Outlook(Part):
         share = 1 / max(min(2 * first, self.reach) - first, 1)
         scale = origin[_VOLATILITY] * uncertainty.size(step)
         if value != mean:
-            error = (value - mean) / (origin[_VOLATILITY] * self.promises.scale(slot, step, place))
-            given = self.promises.knots[slot, band]
+            error = (value - mean) / (origin[_VOLATILITY] * self.issued.scale(slot, step, place))
+            given = self.issued.knots[slot, band]
             uncertainty.learn_quantiles(step, place, error, given, share)
         if target.verdict < USUAL:
             return

@@ -10,7 +10,7 @@ from .signals import Signals
 _HESITATION = 16.0  # labels, over which a classifier leaves even odds behind
 
 
-class Predictor(Copyable):
+class OneStep(Copyable):
     """The signals, a committee for each target, and a network. Either kind may be absent."""
 
     def __init__(self, signals: Signals, committees: PartList, networks: PartList) -> None:
@@ -43,25 +43,25 @@ class Predictor(Copyable):
             guesses[k] += doubt * (1 / max(len(guesses), 2) - guesses[k])
 
     @kernel
-    def imagine(self) -> None:
+    def roll_forward(self) -> None:
         """Advance by the row that `predict` has just seen, as if its guesses had come true."""
         for i in range(len(self.networks)):
-            self.networks[i].imagine()
-        self.signals.imagine(self.guesses)
+            self.networks[i].roll_forward()
+        self.signals.roll_forward(self.guesses)
 
     @kernel
     def update(self, x: Tensor, y: Tensor, weight: float) -> bool:
         """Advance by the row that `predict` has just seen. False if a plain learner diverged."""
-        signals, lessons, healthy = self.signals, self.signals.lessons, True
+        signals, fit_values, healthy = self.signals, self.signals.fit_values, True
         self.prefetcher.turn()
         signals.screen(y, self.guesses, weight)
         self.prefetcher.turn()
         for i in range(len(self.networks)):
-            healthy &= self.networks[i].update(signals, lessons)
+            healthy &= self.networks[i].update(signals, fit_values)
         self.prefetcher.turn()
         for k in range(len(self.committees)):
-            if not math.isnan(lessons[k]):
-                self.committees[k].learn(signals, lessons[k])
+            if not math.isnan(fit_values[k]):
+                self.committees[k].learn(signals, fit_values[k])
                 self._restart_failing_network(k)
         self.prefetcher.turn()
         if signals.take(x, self.guesses):

@@ -27,7 +27,7 @@ SIDE = 1 << _SHIFT  # of a tile; the same on every processor, since tiles are sa
 _ROUNDING = 2e-5  # the least share by which a variance drifts, to outgrow rounding errors
 
 
-class Triangle(Part):
+class TiledCovariance(Part):
     """Does what `kalman.Covariance` does, in single precision, and in one pass over half of P.
 
     P is symmetric, so only the square tiles on and below its diagonal are kept, row by row. Each

@@ -7,22 +7,21 @@ with no reset, so that every joint is a shift of level and scale as well.
 import argparse
 import copy
 import time
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import fastrnn as fr
-from bench import report
-from tests import dirty_streams
+from tests.forecasting import dirty_streams
 
 FIRST_SEED = 2000  # the earlier ones were used to develop the model
 ROWS_PER_STREAM = 200_000
 SETTLING = 2000  # rows after a joint
 
 
-def short_streams(n_streams: int, size: str) -> report.Table:
+def short_streams(n_streams, size):
     one_step, ahead = fr.Forecaster(size=size), fr.Forecaster(size=size, horizon=12)
-    found: dict[str, list[Any]] = {kind: [] for kind in dirty_streams.SIGNALS}
+    found = {kind: [] for kind in dirty_streams.SIGNALS}
     for seed in range(FIRST_SEED, FIRST_SEED + n_streams):
         stream = dirty_streams.generate(seed)
         predictions = copy.copy(one_step).run(y=stream.readings)
@@ -33,7 +32,7 @@ def short_streams(n_streams: int, size: str) -> report.Table:
     return [{"signal": kind, **_summary(np.array(rows))} for kind, rows in found.items() if rows]
 
 
-def _summary(rows: np.ndarray) -> dict[str, Any]:
+def _summary(rows):
     return {
         "streams": len(rows),
         "with a prediction out of range": int(np.sum(rows[:, 0] > 1)),
@@ -44,7 +43,7 @@ def _summary(rows: np.ndarray) -> dict[str, Any]:
     }
 
 
-def one_long_stream(n_rows: int, size: str) -> report.Table:
+def one_long_stream(n_rows, size):
     model, ratios, n_outside, start = fr.Forecaster(size=size), [], 0, time.process_time()
     low, high = np.inf, -np.inf
     for seed in range(FIRST_SEED, FIRST_SEED + max(n_rows // ROWS_PER_STREAM, 1)):
@@ -69,17 +68,15 @@ def one_long_stream(n_rows: int, size: str) -> report.Table:
     ]
 
 
-def main() -> None:
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--streams", type=int, default=2000, help="short ones, of 4,000 rows")
     parser.add_argument("--rows", type=float, default=1e9, help="for the long one")
     parser.add_argument("--size", default="small")
     options = parser.parse_args()
-    tables = {"Short streams": short_streams(options.streams, options.size)}
-    report.print_tables(tables)
-    tables["One long stream"] = one_long_stream(int(options.rows), options.size)
-    report.print_tables({"One long stream": tables["One long stream"]})
-    report.save("endurance", tables)
+    short = pd.DataFrame(short_streams(options.streams, options.size))
+    print(short.to_string(index=False), end="\n\n", flush=True)
+    print(pd.DataFrame(one_long_stream(int(options.rows), options.size)).T.to_string(header=False))
 
 
 if __name__ == "__main__":

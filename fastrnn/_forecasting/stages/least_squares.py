@@ -16,30 +16,30 @@ _WILD, _DOUBTED = 10.0**2, 10.0  # after such a one, the bias rests on so many r
 _TINY = 1e-30
 
 
-class LadderSpec(NamedTuple):
-    most_features: int  # rungs with more are left out, bar the first
+class RlsSpec(NamedTuple):
+    most_features: int  # models with more are left out, bar the first
     forgetting: float
     prior: float  # in rows' worth of information
 
 
-class Ladder(Part):
-    """Rung r regresses the target on the first `rungs[r]` features.
+class NestedRls(Part):
+    """Model r regresses the target on the first `orders[r]` features.
 
     The covariance is P = U diag(1 / information) Uᵀ with U unit upper triangular, updated column
     by column (Bierman, 1977). Its leading block is the covariance of a shorter model, so every
-    rung's gain appears on the way to the last one's. P is positive by construction, and
+    model's gain appears on the way to the last one's. P is positive by construction, and
     `information` never decays below the prior, so it cannot wind up.
     """
 
-    def __init__(self, rungs: Sequence[int], spec: LadderSpec) -> None:
-        rungs = [rung for rung in rungs if rung <= max(spec.most_features, rungs[0])]
-        n = rungs[-1]
-        self.rungs = constant(rungs, np.int64)
+    def __init__(self, orders: Sequence[int], spec: RlsSpec) -> None:
+        orders = [order for order in orders if order <= max(spec.most_features, orders[0])]
+        n = orders[-1]
+        self.orders = constant(orders, np.int64)
         self.forgetting, self.prior = spec.forgetting, spec.prior
-        self.weights = state((len(rungs), n))
+        self.weights = state((len(orders), n))
         self.factor = state((n, min(n, BLOCK)))  # row j: column j of U, within its block
         self.information = state(n)
-        self.noise = state()  # the last rung's running squared error
+        self.noise = state()  # the last model's running squared error
         self.usual_error = state()  # its root, over a longer past
         self.count = state()
         self.gain = scratch(n)
@@ -52,8 +52,8 @@ class Ladder(Part):
 
     @kernel
     def predict(self, features: Tensor, out: Tensor) -> None:
-        for r in range(len(self.rungs)):
-            out[r] = dot(self.weights[r, : self.rungs[r]], features)
+        for r in range(len(self.orders)):
+            out[r] = dot(self.weights[r, : self.orders[r]], features)
 
     @kernel
     def row_variance(self, error: float, pace: float) -> float:
@@ -73,14 +73,14 @@ class Ladder(Part):
     def learn(
         self, features: Tensor, sizes: Tensor, errors: Tensor, variance: float, forgetting: float
     ) -> None:
-        """One step on each rung's error. `sizes` are the features' usual magnitudes."""
-        factor, gain, information, rungs = self.factor, self.gain, self.information, self.rungs
+        """One step on each model's error. `sizes` are the features' usual magnitudes."""
+        factor, gain, information, orders = self.factor, self.gain, self.information, self.orders
         decorrelated = self.decorrelated
         for j in range(len(gain)):
             place = j & (BLOCK - 1)
             decorrelated[j] = dot(factor[j, : place + 1], features[j - place :])
         clear(gain)
-        rung = 0
+        model = 0
         for j in range(len(gain)):
             known = max(forgetting * information[j], self.prior * sizes[j] * sizes[j])
             if known > _TINY:
@@ -92,9 +92,9 @@ class Ladder(Part):
                 for i in vectors(column):
                     u, g = column[i], block_gain[i]
                     column[i], block_gain[i] = u - pull * g, g + step * u
-            if j + 1 == rungs[rung]:
-                add_scaled(self.weights[rung], errors[rung] / variance, gain[: j + 1])
-                rung += 1
+            if j + 1 == orders[model]:
+                add_scaled(self.weights[model], errors[model] / variance, gain[: j + 1])
+                model += 1
 
     @inline
     def doubt_bias_if_wild(self, error: float, pace: float) -> None:

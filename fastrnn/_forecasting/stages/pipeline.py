@@ -7,10 +7,10 @@ import numpy as np
 from ..._kernels.linalg import assign
 from ..._kernels.machine import PartList, Tensor, inline, kernel, scratch, sequence, state
 from ..._kernels.rules.base import SUM_TOLERANCE
-from ..._kernels.stream import Predictor as Model
-from .counts import Scores, add_score
+from ..._kernels.stream import Predictor
+from .counts import RunningScores, add_score
 from .numbers import LARGEST, NORMAL, clipped, is_known
-from .predictor import Predictor
+from .one_step import OneStep
 from .queue import LAST, LOWER, MEAN, SCALE, SEASONAL, UPPER, Queue
 from .target import SETTLE
 from .uncertainty import (
@@ -23,14 +23,14 @@ from .uncertainty import (
 )
 
 
-class Timeline(Model):
-    """The predictor stands at the last row whose target has come. Rows beyond it are imagined.
+class Pipeline(Predictor):
+    """The predictor stands at the last row whose target has come. It rolls forward from there.
 
     That rollout is made on a copy of its state in scratch memory. Steps count from the
     predictor's next row, so the first `waiting` of them lie in the user's past.
     """
 
-    def __init__(self, predictor: Predictor, backtests: PartList, delay: int, level: float) -> None:
+    def __init__(self, predictor: OneStep, backtests: PartList, delay: int, level: float) -> None:
         """There is one backtest if any step but the first is to be calibrated, or else none."""
         n_inputs, n_outputs = predictor.signals.inputs.now.shape[0], predictor.guesses.shape[0]
         super().__init__(n_inputs, n_outputs, predictor._cost * (1 + 3 * len(backtests) + delay))
@@ -40,7 +40,7 @@ class Timeline(Model):
         self.waiting = sequence(dtype=np.int64, below=delay + 1)  # rows without their targets
         self.last = sequence(n_outputs, registers=0, initial=np.nan)  # readings, true or not
         self.is_behind = state(dtype=np.int64)  # set by a migration, for `catch_up`
-        self.scores = Scores(n_outputs)
+        self.scores = RunningScores(n_outputs)
         self.volatilities = PartList([Volatility() for _ in outputs])
         self.uncertainties = PartList(
             [Uncertainty(UncertaintySpec(), 1, level, first_size) for _ in outputs]
@@ -70,7 +70,7 @@ class Timeline(Model):
             target = self.predictor.signals.targets[k]
             target.season.review(target.lags.depth)
             for i in range(len(self.backtests) if target.is_begun else 0):
-                experts = self.backtests[i].outlooks[k].experts
+                experts = self.backtests[i].multi_steps[k].experts
                 for each in range(len(experts)):
                     experts[each].restart(target)
         self.is_behind = False
@@ -78,7 +78,7 @@ class Timeline(Model):
     @kernel
     def predict(self, x: Tensor) -> None:
         assign(self.x, x)
-        present = self._imagine_waiting() if self.waiting else self.predictor
+        present = self._roll_over_waiting() if self.waiting else self.predictor
         present.predict(x)
         self._conclude(self.waiting, present.guesses)
         for k in range(self.n_outputs):
@@ -88,14 +88,14 @@ class Timeline(Model):
             self.scales[k] = size * self.volatilities[k].at(self.delay)
 
     @kernel
-    def _imagine_waiting(self) -> Predictor:
+    def _roll_over_waiting(self) -> OneStep:
         for i in range(len(self.backtests)):
             for k in range(self.n_outputs):
-                self.backtests[i].outlooks[k].prepare(self.predictor.signals.targets[k])
-        rollout: Predictor = self.predictor.fork(self.room)
+                self.backtests[i].multi_steps[k].prepare(self.predictor.signals.targets[k])
+        rollout: OneStep = self.predictor.fork(self.room)
         for age in range(self.waiting - 1, -1, -1):
             rollout.predict(self.queue.inputs(age))
-            rollout.imagine()
+            rollout.roll_forward()
         return rollout
 
     @kernel
@@ -106,7 +106,7 @@ class Timeline(Model):
             target = signals.targets[k]
             value = target.tempered(guesses[k]) if step > 0 else guesses[k]
             for i in range(len(self.backtests)):
-                value = self.backtests[i].outlooks[k].forecast(target, step, value)
+                value = self.backtests[i].multi_steps[k].forecast(target, step, value)
             self.values[k], self.prediction[k] = value, target.reading_for(value, step)
             if (step == 0 and target.gap < SETTLE) or target.is_stuck():
                 mixed = target.guard.mix(self.prediction[k], target.cleaner.last)
@@ -193,7 +193,7 @@ class Timeline(Model):
         if answer[SCALE] > 0 and error != 0 and volatility.is_known():
             given = uncertainty.quantiles(0)
             uncertainty.learn_quantiles(0, place, error / answer[SCALE], given, 1.0)
-        if math.isnan(self.predictor.signals.lessons[k]):
+        if math.isnan(self.predictor.signals.fit_values[k]):
             return
         usual = volatility.at(self.delay) * staleness * target.unit()
         if usual > 0:
@@ -207,11 +207,13 @@ class Timeline(Model):
         n, is_calibrated = self.n_outputs, len(self.backtests) > 0
         for k in range(n * is_calibrated):
             for row in range(1, len(inputs)):
-                is_calibrated &= self.backtests[0].outlooks[k].uncertainty.knows(self.waiting + row)
+                is_calibrated &= (
+                    self.backtests[0].multi_steps[k].uncertainty.knows(self.waiting + row)
+                )
         if not is_calibrated:
             self._trace_an_error(inputs, out)
         self.predict(inputs[0])
-        rollout = self._imagine_waiting()
+        rollout = self._roll_over_waiting()
         for row in range(len(inputs)):
             rollout.predict(inputs[row])
             self._conclude(self.waiting + row, rollout.guesses)
@@ -220,18 +222,18 @@ class Timeline(Model):
                 out[row, k] = self.prediction[k]
                 for i in range(N_KNOTS):
                     out[row, (1 + i) * n + k] = self.quantile(k, knots[i])
-            rollout.imagine()
+            rollout.roll_forward()
 
     @kernel
     def _trace_an_error(self, inputs: Tensor, out: Tensor) -> None:
         """Put in `out` the guesses of a rollout whose first row is off by a usual error."""
-        rollout = self._imagine_waiting()
+        rollout = self._roll_over_waiting()
         for row in range(len(inputs)):
             rollout.predict(inputs[row])
             for k in range(self.n_outputs if row == 0 else 0):
                 rollout.guesses[k] += self.volatilities[k].lasting
             assign(out[row], rollout.guesses)
-            rollout.imagine()
+            rollout.roll_forward()
 
     @kernel
     def _widen(self, k: int, row: int, echo: float) -> Tensor:
@@ -253,7 +255,7 @@ class Timeline(Model):
         power[k] += added
         self.scales[k] = plain[k]
         for i in range(len(self.backtests)):
-            uncertainty = self.backtests[i].outlooks[k].uncertainty
+            uncertainty = self.backtests[i].multi_steps[k].uncertainty
             if uncertainty.knows(step):
                 plain[k] = uncertainty.size(step) * self.volatilities[k].at(uncertainty.reach // 2)
                 self.scales[k] = plain[k] * uncertainty.factor(place)

@@ -1,30 +1,38 @@
 """Makes forecasts now and then, and scores each step as its target arrives."""
 
 from ..._kernels.machine import Part, PartList, Tensor, inline, kernel, state
-from .counts import Scores
+from .counts import RunningScores
 from .numbers import is_known
-from .predictor import Predictor
+from .one_step import OneStep
 from .trials import Trials
 
 _LEAST_OPEN = 2.0  # trials at a time in a mature stream; each costs a prediction a row
 _YOUTH = 4000.0  # rows; until then, more are open
 
 
-class Backtest(Part):
+class RollingOrigin(Part):
     """A trial is the very forecast that the user would have got, so its errors are honest ones.
 
     With no inputs, its rollout is made at once. Otherwise it needs inputs that have yet to come,
     so a snapshot of the predictor takes one step as each row arrives, and learns nothing.
     """
 
-    def __init__(self, outlooks: PartList, snapshots: PartList, n_trials: int, reach: int) -> None:
+    def __init__(
+        self, multi_steps: PartList, snapshots: PartList, n_trials: int, reach: int
+    ) -> None:
         self.trials = Trials(n_trials, reach)
         self.count = state()
-        self.outlooks, self.snapshots = outlooks, snapshots
+        self.multi_steps, self.snapshots = multi_steps, snapshots
 
     @kernel
     def score(
-        self, predictor: Predictor, x: Tensor, y: Tensor, scores: Scores, delay: int, learn: bool
+        self,
+        predictor: OneStep,
+        x: Tensor,
+        y: Tensor,
+        scores: RunningScores,
+        delay: int,
+        learn: bool,
     ) -> None:
         """Follows the predictor's update by this row. Steps below the `delay` are not reported."""
         signals, trials = predictor.signals, self.trials
@@ -32,18 +40,18 @@ class Backtest(Part):
             if trials.is_open(slot):
                 self._roll(self.snapshots[slot], x, slot, trials.steps[slot])
         for k in range(len(y)):
-            outlook, target = self.outlooks[k], signals.targets[k]
-            outlook.follow(target)
+            multi_step, target = self.multi_steps[k], signals.targets[k]
+            multi_step.follow(target)
             for slot in range(len(trials.steps) if is_known(y[k]) else 0):
                 step = trials.steps[slot]
                 if delay <= step < trials.reach:
-                    outlook.report(slot, step, target, y[k], scores.ahead[k])
+                    multi_step.report(slot, step, target, y[k], scores.ahead[k])
                 if step < trials.reach and learn and not target.is_stuck():
-                    outlook.learn(slot, step, target, y[k])
+                    multi_step.learn(slot, step, target, y[k])
 
     @kernel
     def begin(
-        self, predictor: Predictor, volatilities: PartList, x: Tensor, room: Tensor, learn: bool
+        self, predictor: OneStep, volatilities: PartList, x: Tensor, room: Tensor, learn: bool
     ) -> None:
         """Move on by a row, and begin a trial if one is due."""
         signals, trials = predictor.signals, self.trials
@@ -54,9 +62,9 @@ class Backtest(Part):
         slot = trials.advance(signals.targets[0].lags.time, n_open)
         if slot < 0:
             return
-        for k in range(len(self.outlooks)):
+        for k in range(len(self.multi_steps)):
             teaches = signals.teaches(k)
-            self.outlooks[k].begin_trial(slot, signals.targets[k], volatilities[k], teaches)
+            self.multi_steps[k].begin_trial(slot, signals.targets[k], volatilities[k], teaches)
         if len(self.snapshots):
             predictor.copy_to(self.snapshots[slot].address())
         else:
@@ -65,8 +73,8 @@ class Backtest(Part):
                 self._roll(rollout, x, slot, step)
 
     @inline
-    def _roll(self, rollout: Predictor, x: Tensor, slot: int, step: int) -> None:
+    def _roll(self, rollout: OneStep, x: Tensor, slot: int, step: int) -> None:
         rollout.predict(x)
-        for k in range(len(self.outlooks)):
-            self.outlooks[k].note_rollout(slot, step, rollout.guesses[k])
-        rollout.imagine()
+        for k in range(len(self.multi_steps)):
+            self.multi_steps[k].note_rollout(slot, step, rollout.guesses[k])
+        rollout.roll_forward()
