@@ -5,15 +5,17 @@ of more than 5,000 rows is thinned to its local extremes, which keeps every spik
 detail, plot a slice. A pandas index of numbers or times becomes the horizontal axis.
 """
 
+import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+import fastrnn
+
 from . import theory
 from ._adapters import drawing
-from ._forecasting.results import Forecast, stream_ids
 from ._models.networks import Elman
 from ._runtime import checks
 from ._runtime.frames import is_pandas
@@ -22,6 +24,7 @@ from ._runtime.rows import Matrix, as_floats, as_matrix
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from ._forecasting.results import Forecast
     from ._models.learners.wogd import WOGD
 
 __all__ = ["forecast", "learning_curves", "predictions", "regret", "smoothness"]
@@ -73,14 +76,19 @@ def _compare(
     return drawing.finish(ax, x_label, names[0] if alone else "")
 
 
-def _mean_and_bounds(name: str, result: Forecast, like: Matrix | None = None) -> list[Matrix]:
+def _is_forecast(result: Any) -> "TypeGuard[Forecast]":
+    """Plain arrays are told apart without loading the forecasting code."""
+    return dataclasses.is_dataclass(result) and isinstance(result, fastrnn.Forecast)
+
+
+def _mean_and_bounds(name: str, result: "Forecast", like: Matrix | None = None) -> list[Matrix]:
     mean = _columns(f"{name}.mean", result.mean, like)
     bounds = (_columns(f"{name}.{end}", getattr(result, end), mean) for end in ("lower", "upper"))
     return [mean, *bounds]
 
 
 def predictions(
-    y: ArrayLike, predicted: ArrayLike | Forecast, *, ax: "Axes | None" = None
+    y: ArrayLike, predicted: "ArrayLike | Forecast", *, ax: "Axes | None" = None
 ) -> "Axes":
     """The targets `y` and what `run` predicted for them, with the intervals of a `Forecast`.
 
@@ -98,7 +106,7 @@ def predictions(
     The axes.
     """
     targets = _columns("y", y)
-    if isinstance(predicted, Forecast):
+    if _is_forecast(predicted):
         parts = _mean_and_bounds("predicted", predicted, targets)
     else:
         parts = [_columns("predicted", predicted, targets)]
@@ -107,8 +115,10 @@ def predictions(
     return _compare(ax, names, x_label, ("target", at, targets), ("prediction", at, parts))
 
 
-def _side_by_side(result: Forecast) -> tuple[Forecast, list[str]]:
+def _side_by_side(result: "Forecast") -> "tuple[Forecast, list[str]]":
     """A fleet's forecast with a column for each target of each id, and those columns' names."""
+    from ._forecasting.results import stream_ids
+
     ids = stream_ids(result)
     if ids is None:
         return result, []
@@ -122,11 +132,11 @@ def _side_by_side(result: Forecast) -> tuple[Forecast, list[str]]:
     ]
     outputs = _output_names(None, parts[0].shape[1] // len(ids))
     names = [f"{drawing.literal(name)} {output}".rstrip() for name in ids for output in outputs]
-    return Forecast(*parts), names
+    return fastrnn.Forecast(*parts), names
 
 
 def forecast(
-    forecast: Forecast, history: ArrayLike | None = None, *, ax: "Axes | None" = None
+    forecast: "Forecast", history: ArrayLike | None = None, *, ax: "Axes | None" = None
 ) -> "Axes":
     """A `Forecast` and its intervals, after the history that led up to it.
 
@@ -144,7 +154,7 @@ def forecast(
     -------
     The axes.
     """
-    if not isinstance(forecast, Forecast):
+    if not _is_forecast(forecast):
         raise ValueError(f"forecast must be a Forecast, not a {type(forecast).__name__}")
     forecast, own_names = _side_by_side(forecast)
     parts = _mean_and_bounds("forecast", forecast)
@@ -174,7 +184,7 @@ def _trailing_sums(values: Matrix, window: int) -> Matrix:
 
 
 def _learning_curve(name: str, predicted: Any, targets: Matrix, window: int) -> Matrix:
-    values = as_floats(name, predicted.mean if isinstance(predicted, Forecast) else predicted)
+    values = as_floats(name, predicted.mean if _is_forecast(predicted) else predicted)
     is_stack = values.ndim == 3 or (values.ndim == 2 and targets.shape[1] == 1 < values.shape[1])
     runs = np.array([_columns(name, run, targets) for run in (values if is_stack else [values])])
     with np.errstate(over="ignore", invalid="ignore"):
@@ -185,7 +195,7 @@ def _learning_curve(name: str, predicted: Any, targets: Matrix, window: int) -> 
 
 def learning_curves(
     y: ArrayLike,
-    predicted: Mapping[Any, ArrayLike | Forecast],
+    predicted: "Mapping[Any, ArrayLike | Forecast]",
     *,
     window: int | None = None,
     ax: "Axes | None" = None,

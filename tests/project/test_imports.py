@@ -30,6 +30,20 @@ def test_no_model_imports_an_optional_library():
     assert not set(modules) & set(OPTIONAL)
 
 
+def test_a_program_that_uses_only_learners_loads_nothing_of_forecasting(tmp_path):
+    path = repr(str(tmp_path / "model"))
+    modules = printed_by(
+        "import sys, numpy as np, fastrnn as fr\n"
+        "fr.datasets, fr.jit, fr.theory, fr.RAGD, fr.RTRL, fr.TBPTT, fr.EKF, fr.Frozen\n"
+        "learner, y = fr.WOGD(fr.Elman(1)), np.sin(np.arange(50))\n"
+        f"fr.Fleet(learner).save({path}), fr.load({path})\n"
+        "fr.plot.predictions(y, y), fr.plot.learning_curves(y, {'exact': y})\n"
+        "print(*sys.modules, sep='\\n')"
+    )
+    assert "fastrnn._models.learners.wogd" in modules
+    assert not [name for name in modules if name.startswith("fastrnn._forecasting")]
+
+
 def test_a_missing_library_names_its_extra():
     messages = printed_by(
         "import importlib, sys\n"
