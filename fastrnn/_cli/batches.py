@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 from click import ClickException
 
+from .._forecasting.files.faults import BadRow
 from .._forecasting.tables.frames import like
 from .._forecasting.tables.schema import ONLY_ID, Coded, Columns
 from .._forecasting.tables.sifting import are_in_order
 from .exits import Stop
-from .messages import BadRow
 from .rows import RowReader
 from .state import State
 from .survey import Survey

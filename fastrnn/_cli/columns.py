@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from click import ClickException
 
-from .messages import listed, quoted, say, warn
+from .._forecasting.files.faults import listed, quoted
+from .._forecasting.files.kinds import Kind, folded
+from .._forecasting.files.layout import Layout
+from .messages import say, warn
 from .options import Options
-from .reading.kinds import Kind, folded
-from .reading.layout import Layout
 
 _COUNTER_NAME = re.compile(r"#|i|n|t|n[or]\.?|idx?|index|instant|row|sample|step|unnamed: 0")
 # More than the hours of a day, which also count up for a while.

@@ -17,11 +17,12 @@ import pyarrow.csv
 from click import ClickException
 from pyarrow import parquet
 
+from .._forecasting.files.faults import quoted
+from .._forecasting.files.kinds import folded
+from .._forecasting.files.typed import format_of, read_typed
 from .._saving.files import replacing
-from .messages import printable, quoted, warn
+from .messages import printable, warn
 from .options import Options
-from .reading.kinds import folded
-from .reading.typed import format_of, read_typed
 from .writing import as_csv, as_jsonl
 
 _TAIL_BYTES = 1024

@@ -6,11 +6,12 @@ import re
 import numpy as np
 import pyarrow as pa
 
+from .._forecasting.files.faults import listed, quoted
+from .._forecasting.files.layout import Layout
 from .._forecasting.tables.dates import BadStamp, Dates
 from .columns import Roles
-from .messages import listed, quoted, warn
+from .messages import warn
 from .options import Options
-from .reading.layout import Layout
 
 _MONTH, _DAY = r"(19|20)\d\d(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
 _DATES_IN_DIGITS = {"%Y%m": _MONTH, "%Y%m%d": _MONTH + _DAY}

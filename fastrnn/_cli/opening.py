@@ -11,6 +11,7 @@ from typing import NamedTuple
 import pyarrow as pa
 from click import ClickException
 
+from .._forecasting.files.source import Source
 from .._forecasting.tables.schema import Columns
 from .batches import as_columns, whole
 from .columns import Roles, announce
@@ -19,7 +20,6 @@ from .doubts import voice_doubts
 from .messages import say, warn
 from .options import Options
 from .pictures import check_picture
-from .reading.source import Source
 from .rows import RowReader
 from .state import State, in_use
 from .survey import Survey, survey
@@ -100,5 +100,5 @@ def read_future(options: Options, state: State, roles: Roles) -> Columns | None:
             if found is None:
                 raise ClickException("it has no rows of data")
             return as_columns(whole(found, _reader(found, state)), state)
-        except ClickException as error:
-            raise ClickException(f"--future {options.future}: {error.message}") from None
+        except (ClickException, ValueError) as error:
+            raise ClickException(f"--future {options.future}: {error}") from None

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from .._forecasting.files.hints import Hints
+
 
 @dataclass(frozen=True)
-class Options:
+class Options(Hints):
     """None stands for an option that was not given, so that a saved state can supply it."""
 
     file: str
@@ -30,10 +32,3 @@ class Options:
     state: str | None
     output: str | None
     plot: str | None
-    missing: tuple[str, ...]
-    on_error: str
-    header_row: int | None
-    separator: str | None
-    decimal: str | None
-    time_format: str | None
-    encoding: str

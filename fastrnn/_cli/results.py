@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .._forecasting.files.typed import format_of
 from .._forecasting.tables.date_forms import format_dates, split_stamps
 from .._forecasting.tables.panel import Predicted
 from .._forecasting.tables.results import Writer
 from .._forecasting.tables.rows import NEVER, Integers, Stamps
 from .._forecasting.tables.schema import part_names, result_name
 from .opening import Opened
-from .reading.typed import format_of
 from .writing import as_text
 
 

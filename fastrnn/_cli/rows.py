@@ -8,17 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._forecasting.files.cells import Block, Column, Lines, first
+from .._forecasting.files.faults import BadRow, Unclear, counted, place, quoted
+from .._forecasting.files.kinds import Kind, are_mostly_dates, folded
+from .._forecasting.files.layout import Layout
+from .._forecasting.files.numbers import Missing, Numbers, respelling, swap_marks
+from .._forecasting.files.table import NO_SEPARATOR, Table
 from .._forecasting.tables.date_forms import fits
 from .._forecasting.tables.dates import BadStamp, Dates
 from .._forecasting.tables.rows import NEVER
 from .columns import Roles
-from .messages import BadRow, Unclear, counted, place, quoted, say, warn
+from .messages import say, warn
 from .options import Options
-from .reading.cells import Block, Column, Lines, first
-from .reading.kinds import Kind, are_mostly_dates, folded
-from .reading.layout import Layout
-from .reading.numbers import Missing, Numbers, respelling, swap_marks
-from .reading.table import NO_SEPARATOR, Table
 from .state import State
 
 _TOTALS = ("total", "totals", "total:", "grand total", "subtotal", "sum", "average", "mean")
@@ -101,7 +102,7 @@ class RowReader:
             raise error
         self._n_bad_rows += 1
         if self._n_bad_rows <= _MOST_WARNINGS:
-            warn(f"skipped {error.message}")
+            warn(f"skipped {error}")
 
     def finish(self, is_cut_short: bool = False) -> None:
         """Check the end of the table. Totals have many names, but no date."""

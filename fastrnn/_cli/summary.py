@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from .._forecasting.files.faults import counted, listed, quoted
 from .._forecasting.tables.date_forms import has_year
 from .._forecasting.tables.panel import Panel
 from .._forecasting.tables.scores import Scores
 from .._runtime.rows import Matrix
-from .messages import counted, listed, quoted, say, warn
+from .messages import say, warn
 from .state import State
 
 _MOST_NAMED = 5

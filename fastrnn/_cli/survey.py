@@ -9,15 +9,16 @@ from collections.abc import Iterator
 
 from click import ClickException
 
+from .._forecasting.files.faults import BadRow, listed
+from .._forecasting.files.kinds import folded
+from .._forecasting.files.layout import Layout, find_layout
+from .._forecasting.files.numbers import Missing
+from .._forecasting.files.separator import UnclearSeparator
+from .._forecasting.files.source import BLOCK_SIZE, Source
+from .._forecasting.files.table import OPEN_QUOTE, Records
 from .columns import Roles, choose_roles, match_roles, undecided
-from .messages import BadRow, listed, say
+from .messages import say
 from .options import Options
-from .reading.kinds import folded
-from .reading.layout import Layout, find_layout
-from .reading.numbers import Missing
-from .reading.separator import UnclearSeparator
-from .reading.source import BLOCK_SIZE, Source
-from .reading.table import OPEN_QUOTE, Records
 
 _SAMPLE_LINES = 1000
 _FEWEST_LINES = 10  # however long they are

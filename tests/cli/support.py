@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from numpy.testing import assert_array_equal
 
 from fastrnn._cli import main
-from fastrnn._cli.reading import source
+from fastrnn._forecasting.files import source
 
 N_ROWS = 60
 _rng = np.random.default_rng(0)

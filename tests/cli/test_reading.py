@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import fastrnn as fr
-from fastrnn._cli.reading import source
-from fastrnn._cli.reading.table import Table
+from fastrnn._forecasting.files import source
+from fastrnn._forecasting.files.table import Table
 from tests.cli.support import (
     HEADER,
     HOURS,

@@ -17,8 +17,8 @@ from numpy.testing import assert_array_equal
 
 import fastrnn as fr
 from fastrnn import _cli
-from fastrnn._cli.reading import source
 from fastrnn._forecasting import plain
+from fastrnn._forecasting.files import source
 from fastrnn._forecasting.model import MAX_DELAY
 from tests.cli.support import (
     HEADER,

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import fastrnn as fr
 from fastrnn._cli import run as running
 from fastrnn._cli import state, survey
-from fastrnn._cli.reading import source
+from fastrnn._forecasting.files import source
 from fastrnn._saving import files
 from tests.cli.support import HEADER, LOAD, ROWS, TEMP, edited, run, run_line_by_line, table
 

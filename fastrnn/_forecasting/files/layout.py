@@ -3,8 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 
-from ..messages import BadRow
-from ..options import Options
+from .faults import BadRow
 from .header import (
     Body,
     filled_width,
@@ -16,6 +15,7 @@ from .header import (
     is_spoilt,
     is_units,
 )
+from .hints import Hints
 from .kinds import Kind, folded, kind_of, usual_kind
 from .numbers import Missing, possible_marks
 from .separator import SEPARATORS, find_separator
@@ -85,18 +85,18 @@ def _guess_header(
     return header, body.first_line
 
 
-def find_layout(text: str, options: Options, missing: Missing, wanted: set[str]) -> Layout | None:
+def find_layout(text: str, hints: Hints, missing: Missing, wanted: set[str]) -> Layout | None:
     """The table that begins in `text`, or None if no row of numbers or dates has come yet.
 
     `wanted` holds `folded` names that the header is expected to have.
     """
-    separator = options.separator or find_separator(text, options)
+    separator = hints.separator or find_separator(text, hints)
     records: list[Record] = []
     with contextlib.suppress(BadRow):  # it is raised again when that row's turn comes
         records.extend(Records(text, 1, separator))
     kinds = {line: [kind_of(cell, missing) for cell in cells] for line, cells in records}
 
-    named = options.header_row
+    named = hints.header_row
     body = find_body([r for r in records if r.line > (named or 0)], kinds)
     if body and named is None and (late := find_late_header(records, kinds, body, wanted)):
         records = records[records.index(late) :]

@@ -13,9 +13,7 @@ import threading
 import zlib
 from collections.abc import Generator, Iterator
 
-from click import ClickException
-
-from ..messages import BadRow
+from .faults import BadRow
 from .typed import as_csv, format_of, read_typed
 
 BLOCK_SIZE = 2**18
@@ -41,7 +39,7 @@ class Source:
             self.typed = None if format_of(path) == "csv" else read_typed(path)
         except ValueError as error:
             self._file.close()
-            raise ClickException(f"{path} is not what its suffix says: {error}") from None
+            raise ValueError(f"{path} is not what its suffix says: {error}") from None
         self._encoding = encoding if self.typed is None else "utf-8"
         self._start = 0 if self.is_live else self._file.tell()
         self._arriving = _as_they_arrive(self._lines())
@@ -66,7 +64,7 @@ class Source:
                     self.position = 0 if self.is_live else file.tell()
                     yield data
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-                raise ClickException(f"{self.name} is a damaged gzip file: {error}") from None
+                raise ValueError(f"{self.name} is a damaged gzip file: {error}") from None
         yield b""
 
     def _lines(self) -> Generator[str, None, None]:

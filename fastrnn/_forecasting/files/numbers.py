@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from warnings import warn
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._runtime.rows import Matrix
-from ..messages import Unclear, place, quoted, warn
 from .cells import Column, first
+from .faults import Unclear, place, quoted
 
 MARKS = {".": "point", ",": "comma"}
 _OTHER_MARK = {".": ",", ",": "."}
@@ -144,7 +145,8 @@ class Numbers:
         else:
             mark, is_doubtful = seen, True
         if is_doubtful:
-            warn(f"{place(column.lines[row], column.name)}: taken as decimals, but {doubt}")
+            where = place(column.lines[row], column.name)
+            warn(f"{where}: taken as decimals, but {doubt}", stacklevel=1)
         return mark
 
     def _ungrouped(self, cells: pa.Array, column: Column) -> pa.Array:
@@ -166,6 +168,7 @@ class Numbers:
                 self._may_warn = False
                 warn(
                     f"{place(column.lines[row], column.name)}: the {MARKS[_OTHER_MARK[mark]]} in "
-                    f"{quoted(column.text(row))} is taken to separate thousands"
+                    f"{quoted(column.text(row))} is taken to separate thousands",
+                    stacklevel=1,
                 )
         return pc.replace_substring(digits, "−", "-")

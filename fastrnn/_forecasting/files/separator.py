@@ -2,9 +2,7 @@
 
 import re
 
-from click import ClickException
-
-from ..options import Options
+from .hints import Hints
 from .kinds import DATE
 from .numbers import possible_marks
 from .table import NO_SEPARATOR
@@ -12,11 +10,11 @@ from .table import NO_SEPARATOR
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
-class UnclearSeparator(ClickException):
+class UnclearSeparator(ValueError):
     """More lines might make it clear."""
 
 
-def _has_decimal_commas_alone(lines: list[str], options: Options) -> bool:
+def _has_decimal_commas_alone(lines: list[str], hints: Hints) -> bool:
     """Whether lines such as 1,5 are one column. They are, under a header with one name."""
     numeric = [bool(possible_marks(line.strip(" "))) for line in lines]
     if True not in numeric:
@@ -24,7 +22,7 @@ def _has_decimal_commas_alone(lines: list[str], options: Options) -> bool:
     start = numeric.index(True)
     with_commas = [is_number for line, is_number in zip(lines, numeric, strict=True) if "," in line]
     has_one_name = start > 0 and "," not in lines[start - 1]
-    return (has_one_name or options.decimal == ",") and 2 * sum(with_commas) > len(with_commas)
+    return (has_one_name or hints.decimal == ",") and 2 * sum(with_commas) > len(with_commas)
 
 
 def _has_commas_in_numbers_only(lines: list[str], separator: str) -> bool:
@@ -34,12 +32,12 @@ def _has_commas_in_numbers_only(lines: list[str], separator: str) -> bool:
     return bool(with_commas) and all(map(possible_marks, with_commas))
 
 
-def find_separator(text: str, options: Options) -> str:
+def find_separator(text: str, hints: Hints) -> str:
     lines = [line for line in text.split("\n") if re.search(r"\w", line)]
     declared = re.fullmatch(r'"?sep=(.)"?', lines[0]) if lines else None  # a note for Excel
     if declared:
         return declared[1]
-    if _has_decimal_commas_alone(lines, options):
+    if _has_decimal_commas_alone(lines, hints):
         return NO_SEPARATOR
     lines = lines[-20:]  # titles are at the other end
     candidates = [s for s in SEPARATORS if 2 * sum(s in line for line in lines) >= len(lines)]

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..messages import BadRow
+from .faults import BadRow
 
 Lines = NDArray[Any]  # the line of the input on which each row starts
 

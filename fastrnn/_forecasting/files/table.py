@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..messages import BadRow, counted, quoted
 from .cells import Block
+from .faults import BadRow, counted, quoted
 
 # The separator of a table with one column, whose commas are decimal marks.
 NO_SEPARATOR = "\x1f"
