@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple, Protocol
 
 from .._runtime.arrays import Arrays
+from .._runtime.blocks import Block
 from .._runtime.handle import Handle
 from .._runtime.rows import Matrix
 from .ids import Id, Ids, Indices
@@ -18,6 +19,12 @@ class Visits(NamedTuple):
     out: Matrix  # NaN on the way in
     mode: int
     length: int = 1  # the rows of a stream that each row of a matrix holds
+
+    def of_rows(self, rows: Indices) -> "Visits":
+        """Some of these visits, with matrices of their own."""
+        targets = None if self.targets is None else self.targets[rows]
+        ids, inputs, out = Ids(self.ids.of_rows(rows)), self.inputs[rows], self.out[rows]
+        return self._replace(ids=ids, inputs=inputs, targets=targets, out=out)
 
 
 class Backend(Protocol):
@@ -35,6 +42,9 @@ class Backend(Protocol):
 
     def visit(self, visits: Visits, progress: bool) -> Indices:
         """Returns what the entry gave for each visit, or OK if its stream had failed before."""
+
+    def visit_few(self, ids: Ids, block: Block, mode: int) -> list[int] | None:
+        """`visit` for the rows in a block, or None if the backend has no quicker way for them."""
 
     def failed(self) -> list[Id]: ...
 

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._kernels.stream import FIRST_WILD, LEARN, PREDICT, STEP
+from .._kernels.stream import ADVANCE, CHECK, FIRST_WILD, LEARN, PREDICT, STEP
 from .._models.model import Model, Predictions, handle_of, migrate_streams
 from .._runtime import checks
 from .._runtime.arrays import Arrays, initial_state, prefixed, under
 from .._runtime.errors import WILD_VALUE, warn_caller
+from .._runtime.frames import is_pandas
 from .._runtime.handle import Handle
 from .._runtime.locks import fork_safe_lock
+from .._runtime.rows import Batch, Columns, Matrix
 from .._saving.files import Header
 from .._saving.snapshots import Saveable, rebuild, saved_type, snapshot_of
 from .backend import Backend, Visits
@@ -107,6 +109,9 @@ class Fleet(Saveable):
     ) -> "Predictions | Forecast":
         """Give each row to its id's stream, as `step` would.
 
+        A row that a model would refuse, such as one with NaN among a learner's inputs, is skipped
+        and gets NaN. The call warns once, with the number of such rows.
+
         A call that fails has changed nothing. After Ctrl-C each stream has learned the first few
         of its rows, or none, and its `n_rows` says how many.
 
@@ -131,16 +136,12 @@ class Fleet(Saveable):
         """
         names, handle = as_ids(ids), self._handle
         mode, width = STEP | (LEARN if learn else 0), handle.n_outputs
-        if checks.flag("intervals", intervals):
+        if intervals is False and not progress:
+            if (predictions := self._visit_few(ids, names, X, y, mode)) is not None:
+                return predictions
+        elif checks.flag("intervals", intervals):
             mode, width = self._forecasts("intervals").ask_for_intervals(mode, width)
-        with self._lock:
-            batch, columns = handle.check(X, y, {"ids": len(names)})
-            batch.pair_with(ids)
-            out = np.full((len(names), width), np.nan)
-            visits = Visits(names, batch.inputs, batch.targets, out, mode)
-            results = self._backend.visit(visits, progress)
-            handle.columns = columns
-        self._warn(names, results)
+        batch, out, columns = self._visit(ids, names, X, y, mode, width, progress)
         if intervals:
             return self._forecasts("intervals").with_intervals(handle, batch, out)
         return batch.like_targets(out, columns.get("targets"))
@@ -160,13 +161,56 @@ class Fleet(Saveable):
         A prediction for each id.
         """
         names = as_ids(ids)
-        with self._lock:
-            batch, columns = self._handle.check(X, None, {"ids": len(names)})
-            batch.pair_with(ids)
-            out = np.full((len(names), self._handle.n_outputs), np.nan)
-            results = self._backend.visit(Visits(names, batch.inputs, None, out, PREDICT), False)
-        self._warn(names, results)
+        if (predictions := self._visit_few(ids, names, X, None, PREDICT)) is not None:
+            return predictions
+        batch, out, columns = self._visit(ids, names, X, None, PREDICT, self._handle.n_outputs)
         return batch.like_targets(out, columns.get("targets"))
+
+    def _visit_few(self, ids: Any, names: Ids, X: Any, y: Any, mode: int) -> Matrix | None:
+        """The predictions of a few plain rows, all acceptable. Any other call is left alone."""
+        with self._lock:
+            block = self._handle.blocks.holding(X, y)
+            if not block or block.n_rows != len(names) or is_pandas(ids):
+                return None
+            if self._handle.call(*block.arguments, CHECK) < 0:
+                return None
+            if (results := self._backend.visit_few(names, block, mode)) is None:
+                return None
+            predictions: Matrix = block.out.copy()
+        if any(results):
+            self._warn(names, np.array(results))
+        return predictions
+
+    def _visit(
+        self, ids: Any, names: Ids, X: Any, y: Any, mode: int, width: int, progress: bool = False
+    ) -> tuple[Batch, Matrix, Columns]:
+        """The rows, their answers, and the fleet's column names with theirs added."""
+        with self._lock:
+            batch, columns = self._handle.read_rows(X, y, {"ids": len(names)})
+            batch.pair_with(ids)
+            out = np.full((len(names), width), np.nan)
+            visits = Visits(names, batch.inputs, batch.targets, out, mode)
+            if (kept := self._acceptable_rows(visits, columns)) is not None:
+                visits = visits.of_rows(kept)
+            results = self._backend.visit(visits, progress)
+            if mode & ADVANCE:
+                self._handle.columns = columns
+        if kept is not None:
+            out[kept] = visits.out
+        self._warn(visits.ids, results)
+        return batch, out, columns
+
+    def _acceptable_rows(self, visits: Visits, columns: Columns) -> Indices | None:
+        """None if all are. Its warning comes first, so that as an error it changes nothing."""
+        refused = np.fromiter(self._handle.refused_rows(visits.inputs, visits.targets), np.int64)
+        if not len(refused):
+            return None
+        cause = self._handle.refusal(visits.inputs, visits.targets, refused[0], columns)
+        warn_caller(
+            f"skipped {len(refused):,} of {len(visits.ids):,} rows, in the streams "
+            f"{_listed(visits.ids, refused)}, and gave NaN for them. {cause}"
+        )
+        return np.delete(np.arange(len(visits.ids)), refused)
 
     def forecast(
         self,
@@ -233,14 +277,11 @@ class Fleet(Saveable):
     def _warn(self, ids: Ids, results: Indices) -> None:
         if not np.count_nonzero(results):
             return
-
-        def streams(chosen: Any) -> str:
-            return reprlib.repr(list(dict.fromkeys(ids.of_rows(np.flatnonzero(chosen)))))
-
-        if (diverged := (results > 0) & (results != FIRST_WILD)).any():
-            warn_caller(f"the streams {streams(diverged)} diverged: {self._handle.advice.remedy}")
-        if (wild := results == FIRST_WILD).any():
-            warn_caller(f"in the streams {streams(wild)}, {WILD_VALUE}")
+        if len(diverged := np.flatnonzero((results > 0) & (results != FIRST_WILD))):
+            remedy = self._handle.advice.remedy
+            warn_caller(f"the streams {_listed(ids, diverged)} diverged: {remedy}")
+        if len(wild := np.flatnonzero(results == FIRST_WILD)):
+            warn_caller(f"in the streams {_listed(ids, wild)}, {WILD_VALUE}")
 
     def __len__(self) -> int:
         return len(self._backend.ids)
@@ -309,6 +350,11 @@ class Fleet(Saveable):
 
     def __repr__(self) -> str:
         return f"<Fleet of {len(self):,} streams, each a {self._template!r}>"
+
+
+def _listed(ids: Ids, rows: Indices) -> str:
+    """The first few streams that these rows belong to."""
+    return reprlib.repr(list(dict.fromkeys(ids.of_rows(rows))))
 
 
 def _interior(fleet: Fleet) -> tuple[Backend, Handle, Any]:

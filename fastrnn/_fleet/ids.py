@@ -13,8 +13,10 @@ from .._runtime.frames import as_columnar, is_pandas
 Id = int | str
 Indices = NDArray[np.int64]
 
+_PLAIN_IDS = frozenset([int, str])
 
-@dataclasses.dataclass(frozen=True)
+
+@dataclasses.dataclass(slots=True)
 class Ids:
     """An id for each row: `values` itself or, if there are `codes`, `values[codes]`."""
 
@@ -32,7 +34,9 @@ class Ids:
         return by_value if self.codes is None else by_value[self.codes]
 
     def tolist(self) -> list[Id]:
-        return self.of_rows(np.arange(len(self)))
+        if self.codes is not None:
+            return pick(self.values, self.codes)
+        return list(self.values) if isinstance(self.values, list) else self.values.tolist()
 
 
 def pick(values: list[Id] | Indices, positions: Indices) -> list[Id]:
@@ -55,6 +59,10 @@ def as_ids(ids: Any) -> Ids:
     """One id for each row, from any ordered collection."""
     if isinstance(ids, Ids):
         return ids
+    if type(ids) is list and _PLAIN_IDS.issuperset(map(type, ids)):
+        return Ids(ids.copy())
+    if type(ids) is np.ndarray and ids.dtype == np.int64 and ids.ndim == 1:
+        return Ids(ids)
     if (column := as_columnar(ids)) is not None:
         if len(column.shape) != 1:
             raise ValueError("ids must be one column, with an id for each row")
@@ -70,6 +78,6 @@ def as_ids(ids: Any) -> Ids:
         return Ids(np.asarray(ids, np.int64))
     is_time = isinstance(ids, np.ndarray) and ids.dtype.kind in "mM"
     values: list[Any] = ids.tolist() if hasattr(ids, "tolist") and not is_time else list(ids)
-    if set(map(type, values)) <= {int, str}:
+    if _PLAIN_IDS.issuperset(map(type, values)):
         return Ids(values)
     return Ids([as_id(value, f" at row {row}") for row, value in enumerate(values)])

@@ -8,14 +8,18 @@ import numpy as np
 from .._kernels import tandem
 from .._kernels.fleet import FleetCall, compiled_visit
 from .._kernels.machine import Memory, aligned_zeros, compile_entry, type_of
-from .._kernels.stream import ADVANCE
+from .._kernels.stream import ADVANCE, FIRST_WILD, OK
 from .._runtime.arrays import Arrays, check_state, export_streams, import_streams, prefixed, under
-from .._runtime.handle import Handle, row_address
+from .._runtime.blocks import Block
+from .._runtime.handle import Handle
 from .._runtime.pacing import progress_bar, rows_per_call
+from .._runtime.rows import row_address
 from .backend import Visits
-from .ids import Id, Indices
-from .schedule import group_by_stream, share_out, threads_for, usable_cores
-from .store import Store
+from .ids import Id, Ids, Indices
+from .schedule import group_by_stream, rows_for_one_thread, share_out, threads_for, usable_cores
+from .store import TEMPLATE, Store
+
+_MOST_ROWS_UNSCHEDULED = 64
 
 
 class LocalBackend:
@@ -24,6 +28,8 @@ class LocalBackend:
         self.store = Store(template.memory.state)
         self._scratches: list[Any] = []  # by thread
         self._tandem: Memory | None = None
+        most_rows = rows_per_call(template.root.row_cost)
+        self._few = min(_MOST_ROWS_UNSCHEDULED, max(1, rows_for_one_thread(most_rows)))
 
     @property
     def ids(self) -> Collection[Id]:
@@ -49,6 +55,29 @@ class LocalBackend:
                 advance(span.stop - span.start)
 
             share_out(ordered, work, n_threads, most_rows)
+        return results
+
+    def visit_few(self, ids: Ids, block: Block, mode: int) -> list[int] | None:
+        """A few rows are sooner taken in turn than sorted and shared out."""
+        if block.n_rows > self._few:
+            return None
+        store, template, names = self.store, self._template, ids.tolist()
+        slots = [store.slots.get(name, TEMPLATE) for name in names]
+        if mode & ADVANCE and TEMPLATE in slots:
+            template.compile()
+            slots = store.find_or_add(names)[0].tolist()
+        table, _, scratch = template.memory.addresses
+        (x, x_bytes), (y, y_bytes), (out, out_bytes) = block.places
+        results = [OK] * len(slots)
+        block.out.fill(np.nan)
+        for i, slot in enumerate(slots):
+            if store.failed[slot]:
+                continue
+            rows = x + i * x_bytes, y + i * y_bytes, out + i * out_bytes
+            results[i] = template.enter(table, store.addresses.item(slot), scratch, *rows, 1, mode)
+            if OK < results[i] < FIRST_WILD:
+                store.failed[slot] = mode & ADVANCE
+                template.memory.scratch[...] = 0  # NaN may have reached the padding
         return results
 
     def _call(self, visits: Visits) -> FleetCall:

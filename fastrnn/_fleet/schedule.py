@@ -28,6 +28,11 @@ def group_by_stream(slots: Indices) -> tuple[Indices, Indices]:
     return keys & (2**_ROW_BITS - 1), keys >> _ROW_BITS
 
 
+def rows_for_one_thread(most_rows: int) -> int:
+    """Up to this many rows, a second thread costs more than it saves."""
+    return most_rows // _TASKS_PER_THREAD
+
+
 def threads_for(n_rows: int, most_threads: int, most_rows: int) -> int:
     """How many threads are worth starting."""
     return min(most_threads, 1 + _TASKS_PER_THREAD * n_rows // most_rows)

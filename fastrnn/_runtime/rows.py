@@ -13,19 +13,28 @@ from .frames import cells_of, column_names, is_absent, is_labelled, is_pandas
 Matrix = NDArray[np.float64]
 Columns = dict[str, list[str]]  # the recorded names, under "inputs" and "targets"
 
+FLOAT64 = np.dtype(np.float64)
+_OUT_TYPES = frozenset([FLOAT64, np.dtype(np.float32)])
 _PLAIN_NUMBERS = frozenset([float, int, bool, np.float64, np.float32, np.int64])
 # These are no real numbers, though float() takes them.
 _NOT_REAL = str, bytes, np.complexfloating, np.datetime64, np.timedelta64
 _NO_INPUTS = "the model has no inputs, so give the series as y=, or build it with n_inputs"
 
 
+def row_address(matrix: Matrix | None, row: int = 0) -> int:
+    return 0 if matrix is None else matrix.ctypes.data + row * matrix.itemsize * matrix.shape[1]
+
+
 def as_floats(name: str, data: Any) -> Matrix:
     """`data` as a C-ordered float64 array, with NaN for None, pandas' NA and masked entries."""
-    data = cells_of(data)
+    is_list = type(data) is list
+    data = data if is_list else cells_of(data)
     try:
         array = np.asarray(data)
     except ValueError:
         raise ValueError(f"{name} has rows of different lengths") from None
+    if is_list and array.dtype is FLOAT64 and array.flags.c_contiguous:
+        return array
     if array.dtype.kind in "OUS":
         array = _from_objects(name, np.asarray(data, dtype=object))
     elif array.dtype.kind not in "biuf":
@@ -98,6 +107,18 @@ def as_matrix(name: str, data: Any, width: int) -> tuple[Matrix, int]:
         message = f"{name} must have shape (rows, {width}), not {array.shape}"
         raise ValueError(message if width else f"{message}: {_NO_INPUTS}")
     return array, 2
+
+
+def check_out(out: Any, n_rows: int, width: int) -> None:
+    """`out` must be able to take the predictions. For a single output it may lack the last axis."""
+    if not isinstance(out, np.ndarray) or out.dtype not in _OUT_TYPES:
+        found = out.dtype if isinstance(out, np.ndarray) else type(out).__name__
+        raise ValueError(f"out must be a NumPy array of float32 or float64, not {found}")
+    if not ((width == 1 and out.shape == (n_rows,)) or out.shape == (n_rows, width)):
+        shapes = f"({n_rows},) or " * (width == 1) + f"({n_rows}, {width})"
+        raise ValueError(f"out must have shape {shapes}, not {out.shape}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
 
 
 def row_weights(name: str, data: Any, n_rows: int) -> Matrix:

@@ -157,8 +157,6 @@ def test_bad_arguments_are_named_and_change_nothing(client):
     before = snapshot(fleet)
     with pytest.raises(ValueError, match="has columns"):
         fleet.run(range(40), frame[list("wvu")], y)
-    with pytest.raises(ValueError, match=r"row 39, column 0 \('u'\)"):
-        fleet.run(range(20, 60), np.vstack([X[1:], [np.inf] * 3]), y)
     with pytest.raises(ValueError, match="has columns"):
         fleet[0].run(frame[list("wvu")], y)
     assert snapshot(fleet) == before
@@ -168,6 +166,16 @@ def test_bad_arguments_are_named_and_change_nothing(client):
         Fleet(WOGD.make(), client.cluster)
     with pytest.raises(ValueError, match="shards must be"):
         Fleet(WOGD.make(), client, shards=0)
+
+
+def test_a_bad_row_is_skipped_on_the_client(client):
+    X, y = WOGD.rows(40)
+    X[39, 0] = np.inf
+    fleet, local = Fleet(WOGD.make(), client), fr.Fleet(WOGD.make())
+    with pytest.warns(RuntimeWarning, match="skipped 1 of 40 rows.*row 39, column 0"):
+        predictions = fleet.run(range(40), X, y)
+    assert_array_equal(predictions, [*local.run(range(39), X[:39], y[:39]), np.nan])
+    assert snapshot(fleet) == snapshot(local)
 
 
 def test_a_diverged_stream_warns_once_on_the_client(client):

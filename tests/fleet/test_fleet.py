@@ -185,7 +185,6 @@ def test_bad_arguments_are_named_and_change_nothing():
         ({3, 4, 5}, X, "a sequence"),
         (np.ones((3, 1), int), X, "one axis"),
         ([3, 4], X, "2 for ids and 3 for X"),
-        ([3, 4, 5], X * [[1], [np.nan], [1]], "row 1, column 0"),
         ([3, 4, 5], frame[list("wvu")], "has columns"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -195,6 +194,57 @@ def test_bad_arguments_are_named_and_change_nothing():
         fr.Fleet(fr.Elman(1))
     with pytest.raises(ValueError, match="threads must be"):
         fr.Fleet(WOGD.make(), threads=0)
+
+
+@pytest.mark.parametrize("n_rows", [4, 3000])
+@pytest.mark.parametrize(
+    ("name", "x", "target", "cause"),
+    [
+        ("wogd-elman", np.nan, 0.0, "X has nan at row 1, column 0"),
+        ("wogd-elman", -np.inf, 0.0, "X has -inf at row 1, column 0"),
+        ("wogd-elman", 0.0, np.inf, "y has inf at row 1"),
+        ("rtrl-elman", 0.0, 7.0, "y has 7.0 at row 1"),
+    ],
+)
+def test_bad_rows_are_skipped_with_one_warning(name, x, target, cause, n_rows):
+    case = CASES[name]
+    ids, (X, y) = np.arange(n_rows) % 3, case.rows(n_rows)
+    is_bad = np.isin(np.arange(n_rows), [1, n_rows - 1])
+    clean, fleet = fr.Fleet(case.make()), fr.Fleet(case.make())
+    expected = np.full(n_rows, np.nan)
+    expected[~is_bad] = clean.run(ids[~is_bad], X[~is_bad], y[~is_bad])
+    X[is_bad, 0], y[is_bad] = x, target
+    with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning):
+        fleet.run(ids, X, y)
+    assert len(fleet) == 0
+    with pytest.warns(RuntimeWarning, match=f"skipped 2 of {n_rows:,} rows.*{cause}") as caught:
+        assert_array_equal(fleet.run(ids, X, y), expected)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert snapshot(fleet) == snapshot(clean)
+
+
+def test_predict_gives_nan_for_a_bad_row_and_keeps_the_index():
+    X = pd.DataFrame(WOGD.rows(3)[0], [7, 8, 9], list("uvw"))
+    fleet = fr.Fleet(WOGD.make())
+    expected = fleet.predict(list("abc"), X).where(X.index != 8)
+    X.loc[8, "v"] = None
+    with pytest.warns(RuntimeWarning, match=r"streams \['b'\].*column 1 \('v'\)"):
+        assert fleet.predict(list("abc"), X).equals(expected)
+    with pytest.warns(RuntimeWarning, match="skipped 3 of 3"):
+        assert fleet.run(list("abc"), X * np.nan).isna().all()
+
+
+@every_model
+def test_rows_one_at_a_time_equal_rows_together(case):
+    ids, (X, y) = some_ids(100, n_ids=4), case.rows(100)
+    singly, together = fr.Fleet(case.make()), fr.Fleet(case.make())
+    forms = [lambda rows: rows, np.ndarray.tolist]
+    pieces = [
+        singly.run([name], *(forms[row % 2](rows[row : row + 1]) for rows in (X, y)))
+        for row, name in enumerate(ids)
+    ]
+    assert_array_equal(np.concatenate(pieces), together.run(ids, X, y))
+    assert snapshot(singly) == snapshot(together)
 
 
 @pytest.mark.parametrize("name", ["wogd-elman", "ekf-elman", "tbptt-gru", "ragd"])

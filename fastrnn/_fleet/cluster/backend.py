@@ -10,10 +10,11 @@ import numpy as np
 from ..._kernels.stream import ADVANCE
 from ..._models.model import Model, handle_of
 from ..._runtime.arrays import Arrays, prefixed, under
+from ..._runtime.blocks import Block
 from ..._runtime.handle import Handle
 from ..._runtime.pacing import progress_bar
 from ..backend import Visits
-from ..ids import Id, Indices, pick
+from ..ids import Id, Ids, Indices, pick
 from ..schedule import group_by_stream
 from .journal import PIECE_BYTES
 from .shard import request
@@ -82,6 +83,9 @@ class DaskBackend:
         else:
             visit(shards.read)
         return results
+
+    def visit_few(self, ids: Ids, block: Block, mode: int) -> None:
+        """A round trip costs far more than could be saved."""
 
     def failed(self) -> list[Id]:
         answers = self.shards.read(dict.fromkeys(self._numbers.values(), request("failed")))
