@@ -13,7 +13,7 @@ test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 test-all: $(VENV)/.has-test $(VENV)/.has-torch
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile -m ""
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile -m "not emulated"
 
 test-platforms: $(VENV)/.has-platforms
 	$(BIN)/python -m tools.platforms $(ARGS)

@@ -31,7 +31,7 @@ _HOMES = {
     "WOGD": "._models.learners.wogd",
     "load": "._saving.snapshots",
 }
-_MODULES = ("datasets", "jit", "plot", "theory")
+_MODULES = ("datasets", "export", "jit", "plot", "theory")
 
 __all__ = [
     "EKF",
@@ -53,6 +53,7 @@ __all__ = [
     "Report",
     "TableForecaster",
     "datasets",
+    "export",
     "jit",
     "load",
     "plot",
@@ -60,7 +61,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from . import datasets, jit, plot, theory
+    from . import datasets, export, jit, plot, theory
     from ._fleet.fleet import Fleet
     from ._forecasting.model import Forecaster
     from ._forecasting.results import Forecast, Report

@@ -31,6 +31,7 @@ TARGETS: dict[str, tuple[Callable[[Path], Path], list[str]]] = {
     "free-threaded": (pythons.free_threaded, ESSENTIALS),
     "windows": (pythons.windows, ESSENTIALS),
     "arm": (pythons.arm, ESSENTIALS),
+    "exports": (pythons.with_emulators, ["tests/export", "-m", "emulated"]),
     **{
         f"numba-{version}": (functools.partial(pythons.with_numba, version), KNOWN_ANSWERS)
         for version in TESTED_NUMBA

@@ -101,6 +101,17 @@ def with_numba(version: str, folder: Path) -> Path:
     return _native(folder, sys.executable, f"numba=={version}.*", "pytest", "scipy")
 
 
+def with_emulators(folder: Path) -> Path:
+    """This Python, if the system has the programs that link and run exports for Arm."""
+    programs = ["aarch64-linux-gnu-gcc", "arm-none-eabi-gcc", "qemu-aarch64", "qemu-system-arm"]
+    if not all(map(shutil.which, programs)):
+        raise OSError(
+            "install gcc-aarch64-linux-gnu, libc6-dev-arm64-cross, gcc-arm-none-eabi, "
+            "libnewlib-arm-none-eabi, qemu-user and qemu-system-arm"
+        )
+    return _native(folder, sys.executable, "pytest", "scipy")
+
+
 def arm(folder: Path) -> Path:
     """Debian's Python for 64-bit Arm, under QEMU."""
     qemu = _unpack_debian(folder / "qemu", "amd64", "qemu-user-static")

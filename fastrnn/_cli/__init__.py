@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from .exits import quiet_exits
+from .export import export_command
 from .options import Options
 
 _LEARNERS = ("auto", "wogd", "ragd", "rtrl", "tbptt", "ekf")
@@ -112,6 +113,7 @@ def main() -> None:
 
 
 main.command_class = _Command
+main.command(name="export", short_help="Write a saved model as an object for C.")(export_command)
 
 
 @main.command(name="run", params=[*_TABLE_OPTIONS], short_help="Predict a table, and forecast.")

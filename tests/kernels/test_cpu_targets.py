@@ -82,14 +82,18 @@ def test_a_stream_handed_from_processor_to_processor_matches_the_oracle(tmp_path
 
 
 @pytest.mark.parametrize(
-    ("is_x86", "vector_bytes", "expected"),
-    [(True, 16, 16), (True, 32, 16), (True, 64, 32), (False, 16, 32)],
-    ids=["sse2", "avx2", "avx512", "neon"],
+    ("triple", "features", "width", "count"),
+    [
+        ("x86_64-unknown-linux-gnu", "-avx", 16, 16),
+        ("x86_64-pc-windows-msvc", "+avx,-avx512f", 32, 16),
+        ("x86_64-unknown-linux-gnu", "+avx,+avx512f", 64, 32),
+        ("aarch64-unknown-linux-gnu", "+neon", 16, 32),
+        ("arm64-apple-darwin", "", 16, 32),
+    ],
 )
-def test_the_number_of_registers(monkeypatch, is_x86, vector_bytes, expected):
-    monkeypatch.setattr(processor, "IS_X86", is_x86)
-    monkeypatch.setattr(processor, "vector_bytes", lambda: vector_bytes)
-    assert processor.register_count() == expected
+def test_the_registers_of_a_processor(triple, features, width, count):
+    described = processor.Processor(triple, "generic", features)
+    assert (described.vector_bytes, described.register_count) == (width, count)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 
 import fastrnn as fr
 from tests import CHECKOUT
+from tests.export.support import needs
 
 EXAMPLES = CHECKOUT / "examples"
 
@@ -58,6 +59,18 @@ def pictures(folder="results"):
     paths = list(Path(folder).iterdir())
     assert all(imread(path)[..., :3].std() > 0.05 for path in paths)
     return {path.stem for path in paths}
+
+
+@needs("cc")
+def test_the_c_program_cancels_the_echo_as_python_does(run, example):
+    removed = figures_after("C", run("echo", "--rows", 40_000))
+    assert min(removed[3], removed[7]) > 10
+    # Sample by sample only on a short call, since a learner can amplify rounding.
+    pairs = np.column_stack(example("echo").call(300)).astype(np.float32)
+    done = subprocess.run(["results/echo"], input=pairs.tobytes(), capture_output=True, check=True)
+    played, heard = pairs.T
+    expected = heard - fr.WOGD.fast(fr.Elman(1, 16)).run(played, heard)
+    assert np.frombuffer(done.stdout, np.float32) == pytest.approx(expected, abs=1e-6)
 
 
 def test_elevators_runs_as_a_script_and_prints_the_error_of_the_papers_settings(

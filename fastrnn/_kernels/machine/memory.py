@@ -1,7 +1,7 @@
 """Lays a tree of parts out in memory, and gives Python views of its buffers."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -35,10 +35,18 @@ def _walk(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
             yield from _walk(item, f"{path}.{i}")
 
 
+def used_buffers(root: Part) -> set[Buffer]:
+    """Those that the kernels compiled in this process refer to. The cache leaves no such record."""
+    parts = (part for _, part in _walk(root) if isinstance(part, Part))
+    used = (v for part in parts for name, v in members(part).items() if name in type_of(part).used)
+    return {v.base if isinstance(v, View) else v for v in used if isinstance(v, Buffer | View)}
+
+
 class Memory:
     """One block of bytes with the table, the state and the scratch memory of a part."""
 
-    def __init__(self, root: Part) -> None:
+    def __init__(self, root: Part, first: Collection[Buffer] = ()) -> None:
+        """The buffers in `first` lie before the others of their region."""
         self.root = root
         self.paths: dict[Buffer, str] = {}
         n_slots = type_of(root).n_slots
@@ -50,7 +58,7 @@ class Memory:
 
         ends = [8 * n_slots, 0, 0]
         self._offsets: dict[Buffer, int] = {}
-        for buffer in self.paths:
+        for buffer in sorted(self.paths, key=lambda buffer: buffer not in first):
             region = REGION[buffer.lifetime]
             alignment = vector_bytes() if buffer.shape and buffer.registers else 8
             self._offsets[buffer] = _round_up(ends[region], alignment)
@@ -111,6 +119,10 @@ class Memory:
         if not own.size or not len(states):
             return np.empty(shape, own.dtype)
         return np.ndarray(shape, own.dtype, states, self._offsets[buffer], strides)
+
+    def span(self, buffer: Buffer) -> slice:
+        """Where a buffer lies in its region, with its padding."""
+        return slice(self._offsets[buffer], self._offsets[buffer] + buffer.nbytes)
 
     def saved(self) -> dict[str, Buffer]:
         """The buffers of the stream's state, each under the first path that reaches it."""

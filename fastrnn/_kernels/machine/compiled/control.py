@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from ..processor import IS_X86
+from .. import processor
 from .extend import I32, I64, call, intrinsic
 
 # Only x86 slows down on denormals; these MXCSR bits make it read and write them as zero.
@@ -22,7 +22,7 @@ def flush_denormals(typing: Any) -> Any:
     """Treat denormals as zero, so that decaying state stays fast. Returns the mode to restore."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if not IS_X86:
+        if not processor.current().is_x86:
             return I32(0)
         slot = cgutils.alloca_once(builder, I32)
         call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
@@ -38,7 +38,7 @@ def restore_float_mode(typing: Any, mode: Any) -> Any:
     """Undo `flush_denormals`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        if IS_X86:
+        if processor.current().is_x86:
             _set_mode(builder, args[0])
 
     return types.none(types.int32), generate

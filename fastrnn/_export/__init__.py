@@ -1,0 +1,1 @@
+"""Turns a model into a header and an object file for C."""

@@ -1,0 +1,161 @@
+"""What the header promises, on this processor."""
+
+import copy
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastrnn as fr
+from tests.agreement import assert_close
+from tests.cli.support import command
+from tests.registry import CASES, frozen, snapshot
+
+from .support import STRICT, Exported, needs, on_linux, printed_by
+
+pytestmark = needs("cc")
+
+LEARNER, FROZEN = CASES["wogd-fast"], frozen(fr.LSTM(1, 8), dtype="float32")
+
+TWO_MODELS = """
+#include <fenv.h>
+#include <stdio.h>
+#include "net.h"
+#include "other.h"
+#include "net.h"
+
+static net_state first;
+static other_state second;
+
+int main(void) {
+    net_real x[NET_N_INPUTS] = {0.5, -1}, y[NET_N_OUTPUTS] = {1, 1}, out[NET_N_OUTPUTS];
+    other_real sample = 0.25f;
+    volatile double small = 1e-300;
+    net_init(&first);
+    other_init(&second);
+    fesetround(FE_UPWARD);
+    if (net_run(&first, x, y, out, 1) || other_run(&second, &sample, NULL, &sample, 1)) return 1;
+    if (fegetround() != FE_UPWARD || small * 1e-20 == 0) return 2;
+    printf("%.17g %.17g %.9g", out[0], out[1], (double)sample);
+    return 0;
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("export") / "a new földer"
+
+
+@pytest.fixture(scope="module")
+def learner(folder):
+    model = LEARNER.make()
+    model.run(*LEARNER.rows(50, seed=1))
+    before = snapshot(model)
+    exported = Exported(model, folder)
+    assert snapshot(model) == before
+    return exported
+
+
+@pytest.fixture(scope="module")
+def network(folder, tmp_path_factory):
+    """This one comes from the command line."""
+    model, saved = FROZEN.make(), tmp_path_factory.mktemp("saved") / "model"
+    model.save(saved)
+    assert command("export", saved, folder, "--name", "other").code == 0
+    return Exported(model, folder, "other", is_written=True)
+
+
+@pytest.fixture(params=["learner", "network"])
+def either(request):
+    case = {"learner": LEARNER, "network": FROZEN}[request.param]
+    exported = request.getfixturevalue(request.param)
+    return exported, *(rows.astype(exported.model.dtype) for rows in case.rows(400))
+
+
+def test_it_goes_on_as_python_does(either):
+    exported, X, y = either
+    state, twin = exported.start(), copy.deepcopy(exported.model)
+    for targets in y, None, y:
+        code, answers = exported.run(state, X, targets)
+        assert code == 0
+        assert_close(answers, twin.run(X, targets), twin.dtype)
+    exported.call("reset", state)
+    twin.reset_state()
+    assert_close(exported.run(state, X, y)[1], twin.run(X, y), twin.dtype)
+
+
+def test_answers_do_not_depend_on_the_blocks_or_on_where_the_state_lies(either):
+    exported, X, y = either
+    whole, state, pieces = exported.run(exported.start(), X, y)[1], exported.start(), []
+    for number, rows in enumerate(np.split(np.arange(len(X)), [0, 1, 3, 50, 51, 250])):
+        state, older = exported.room(offset=8 * number), state
+        state[...], older[...] = older, 0xFF
+        pieces.append(exported.run(state, X[rows], y[rows])[1])
+    assert_array_equal(np.concatenate(pieces), whole)
+
+
+def test_the_answers_may_overwrite_the_inputs(either):
+    exported, X, y = either
+    expected = exported.run(exported.start(), X, y)[1]
+    assert exported.run(exported.start(), X, y, out=X)[0] == 0
+    assert_array_equal(X.reshape(expected.shape), expected)
+
+
+@pytest.mark.parametrize("row", [0, 399])
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+def test_a_bad_input_anywhere_is_refused_and_changes_nothing(either, row, value):
+    exported, X, y = either
+    state, spoilt = exported.start(), X.copy()
+    spoilt[row, -1] = value
+    code, answers = exported.run(state, spoilt, y)
+    assert code == exported.code("REFUSED")
+    assert (answers == 7).all()
+    assert_array_equal(exported.run(state, X, y)[1], exported.run(exported.start(), X, y)[1])
+
+
+def test_an_infinite_target_is_refused(learner):
+    X, y = LEARNER.rows(5)
+    y[3, 0] = np.inf
+    assert learner.run(learner.start(), X, y)[0] == learner.code("REFUSED")
+
+
+def test_a_divergence_gives_nan_from_its_row_on_until_a_new_start(tmp_path):
+    weights = {"W": [[0.5]], "U": [[1.0]], "C": [[1.0]], "D": [[3e38]]}
+    model = fr.Frozen(fr.Elman(1, 1, bias=False, skip=True), weights, dtype="float32")
+    exported, X = Exported(model, tmp_path), np.zeros((300, 1))
+    X[100] = 2
+    state = exported.start()
+    code, answers = exported.run(state, X)
+    assert code == exported.code("DIVERGED")
+    assert_array_equal(answers, np.where(np.arange(300) < 100, 0, np.nan))
+    exported.call("init", state)
+    assert exported.run(state, X[:100])[0] == 0
+
+
+@pytest.mark.parametrize(
+    "compiler", [("cc", "-std=c11"), pytest.param(("c++", "-std=c++11"), marks=needs("c++"))]
+)
+def test_two_exports_link_into_one_program_and_keep_its_floating_point_mode(
+    learner, network, folder, compiler
+):
+    source = folder / ("two.c" if compiler[0] == "cc" else "two.cpp")
+    source.write_text(TWO_MODELS)
+    printed_by(*compiler, *STRICT, source, "net.o", "other.o", "-lm", "-o", "two", cwd=folder)
+    answers = np.array(printed_by("./two", cwd=folder).split(), float)
+    assert_close(answers[:2], learner.model.predict([0.5, -1]))
+    assert_close(answers[2], network.model.predict([0.25]), "float32")
+
+
+@needs("nm")
+@on_linux
+def test_the_object_has_three_functions_and_no_variables_and_needs_only_libm(either):
+    exported, _, _ = either
+    listing = printed_by("nm", f"{exported.name}.o", cwd=exported.folder)
+    kinds = {name: kind for kind, name in re.findall(r" (\w) (\S+)$", listing, re.M)}
+    own = {f"{exported.name}_{function}" for function in ("init", "reset", "run")}
+    assert {name for name in kinds if kinds[name] == "T"} == own
+    assert set(kinds.values()) <= set("TtrU")
+    needed = {name for name in kinds if kinds[name] == "U"}
+    assert needed <= {"memset", "memcpy", "exp", "log", "log1p", "pow", "sqrt"}
