@@ -25,6 +25,21 @@ def test_kernels_compile_without_the_subclasses(tmp_path):
     assert printed_on_an_untested_version(code, tmp_path)[0] == "rows 2 6.0 True 0"
 
 
+@pytest.mark.parametrize(
+    ("change", "n_files"),
+    [("", 1), ("del numba.core.caching.UserProvidedCacheLocator", 0)],
+    ids=["kept", "gone"],
+)
+def test_the_cache_is_used_only_while_numba_has_what_it_needs(tmp_path, change, n_files):
+    (tmp_path / "twice.py").write_text("def twice(n):\n    return 2 * n\n")
+    code = (
+        f"{change}\nfrom fastrnn._kernels.machine import compile_function\n"
+        "from twice import twice\nprint(compile_function(twice, (numba.int64,))(4))"
+    )
+    assert printed_on_an_untested_version(code, tmp_path) == ["8"]
+    assert len(list(tmp_path.rglob("*.nbc"))) == n_files
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "model", [fr.RAGD(fr.OutputFeedback(1)), fr.WOGD(fr.LSTM(1, 5), window=8)], ids=["ragd", "wogd"]

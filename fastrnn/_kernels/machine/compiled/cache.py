@@ -11,20 +11,16 @@ import functools
 import hashlib
 import os
 import pickle
-import sys
 import time
 import uuid
 from pathlib import Path
 from typing import Any
 
-import llvmlite
-import numba
 from numba.core import caching, config, serialize
 from numba.core.compiler import CompileResult
-from numba.core.registry import cpu_target
 from numba.core.runtime.nrt import rtsys
 
-from ..parts import holds_kernels
+from .fingerprint import BUILD, SOURCE, source_digest
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # Containers that share a folder may run different releases, as during a rolling upgrade.
@@ -33,39 +29,11 @@ _UNUSED_SECONDS = 30 * 24 * 3600
 _UNFINISHED_SECONDS = 3600
 
 
-def _digest(*things: Any) -> str:
-    return hashlib.sha256(repr(things).encode()).hexdigest()[:16]
-
-
-def _source_digest() -> str:
-    package = Path(__file__).parents[3]
-    paths = [
-        path for path in package.rglob("*.py") if holds_kernels(path.relative_to(package).parts)
-    ]
-    return _digest([path.read_bytes() for path in sorted(paths)])
-
-
-_SOURCE = _source_digest()
-_COMPILER = _digest(
-    sys.implementation.cache_tag,
-    getattr(sys, "abiflags", ""),
-    numba.__version__,
-    llvmlite.__version__,
-)
-_BUILD = f"entry_{_SOURCE}_{_COMPILER}"  # how the names of this install's files begin
-
-
-def fingerprint(name: str) -> str:
-    """An identifier that changes with `name`, the kernels' source, the compiler and the CPU."""
-    cpu = cpu_target.target_context.codegen().magic_tuple()
-    return f"{_BUILD}_{_digest(name, cpu, vars(config)['BOUNDSCHECK'])}"
-
-
 @functools.cache
 def _folder() -> Path | None:
     """Where Numba would cache this file's functions, if anywhere."""
     if vars(config)["CACHE_DIR"]:
-        chosen = Path(caching.UserProvidedCacheLocator(_digest, __file__).get_cache_path())
+        chosen = Path(caching.UserProvidedCacheLocator(_prune, __file__).get_cache_path())
         if os.path.isdir(chosen):  # noqa: PTH112
             return chosen  # it may have been filled beforehand, and be read-only now
     for kind in (
@@ -73,7 +41,7 @@ def _folder() -> Path | None:
         caching.InTreeCacheLocator,
         caching.UserWideCacheLocator,
     ):
-        if locator := kind.from_function(_digest, __file__):
+        if locator := kind.from_function(_prune, __file__):
             return Path(locator.get_cache_path())
     return None
 
@@ -82,11 +50,11 @@ def _prune(folder: Path) -> None:
     """Delete what other builds have left unused. Code for other CPUs is part of this build."""
     ages = {path: time.time() - path.stat().st_atime for path in folder.glob("*entry_*")}
     sources = {path: path.name.split("_")[1] for path in sorted(ages, key=ages.__getitem__)}
-    by_last_use = list(dict.fromkeys([_SOURCE, *sources.values()]))
+    by_last_use = list(dict.fromkeys([SOURCE, *sources.values()]))
     for path, age in ages.items():
         if (
             by_last_use.index(sources[path]) > _OTHER_SOURCES_KEPT
-            or (age > _UNUSED_SECONDS and not path.name.startswith(_BUILD))
+            or (age > _UNUSED_SECONDS and not path.name.startswith(BUILD))
             or (age > _UNFINISHED_SECONDS and path.suffix == ".tmp")
         ):
             path.unlink(missing_ok=True)
@@ -126,7 +94,7 @@ class EntryCache(caching.NullCache):
         unfinished = self.path.with_suffix(f".{uuid.uuid4().hex[:8]}.tmp")
         with contextlib.suppress(Exception):
             # Code may hold addresses of this process, or come from files that an upgrade replaced.
-            if cres.library.has_dynamic_globals or _source_digest() != _SOURCE:
+            if cres.library.has_dynamic_globals or source_digest() != SOURCE:
                 return
             code = serialize.dumps(cres._reduce())
             self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending
+from numba.core.errors import TypingError
 from numba.core.typing.templates import (
     AbstractTemplate,
     AttributeTemplate,
@@ -22,11 +23,13 @@ def intrinsic(define: Function) -> Function:
     """A primitive: `define` maps argument types to a signature and a code generator."""
 
     @functools.wraps(define)
-    def define_if_fitting(*args: Any, **kwargs: Any) -> Any:
+    def define_if_fitting(typing: Any, *args: Any) -> Any:
         try:
-            return define(*args, **kwargs)
-        except (AttributeError, TypeError):  # it met a type that it is not written for
-            return None
+            return define(typing, *args)
+        except (AttributeError, TypeError) as error:
+            # Numba tries other types only after an error of its own, and reports it if none fit.
+            given = f"{define.__name__}({', '.join(map(str, args))})"
+            raise TypingError(f"These types do not fit: {given}: {error}") from error
 
     primitive: Function = extending.intrinsic(prefer_literal=True)(define_if_fitting)
     return primitive
