@@ -1,6 +1,5 @@
 """`Forecaster` as a river regressor, classifier and forecaster."""
 
-import collections
 import math
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from ._adapters import one_hot
 from ._adapters.features import Features, Layout, as_number
+from ._adapters.replay import ReplayBuffer
 from ._forecasting.model import MAX_INPUTS, MAX_OUTPUTS, Forecaster
 from ._forecasting.plain import Factory
 from ._forecasting.queries import MAX_STEPS
@@ -21,7 +21,6 @@ with needs("river"):
 
 __all__ = ["RNNClassifier", "RNNForecaster", "RNNRegressor"]
 
-_ROWS_KEPT = 2048
 _SETTINGS = "size", "horizon", "level", "delay", "feed_target", "seed"
 
 
@@ -55,8 +54,15 @@ class _Estimator(base.Estimator):
         self.max_features = checks.integer("max_features", max_features, 0, MAX_INPUTS)
         self._new_forecaster(1, 1, "auto" if callable(learner) else learner)  # checks the settings
         self._layout = Layout(self.max_features)
-        self._kept: collections.deque[tuple[bytes, float]] = collections.deque(maxlen=_ROWS_KEPT)
+        self._replay = ReplayBuffer(delay, self._loss != "squared")
         self._model: Forecaster | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_kept" in state:  # release 2 pickled its recent rows alone
+            self._replay = ReplayBuffer(self.delay, self._loss != "squared")
+            for row, y in vars(self).pop("_kept"):
+                self._replay.append(row, y)
 
     @property
     def forecaster(self) -> Forecaster | None:
@@ -79,17 +85,16 @@ class _Estimator(base.Estimator):
             model = self._make_room(unknown, n_classes)
             row, _ = self._layout.read(x)
         model.step(np.frombuffer(row), one_hot.as_targets(y, n_classes))
-        self._kept.append((row, y))
+        self._replay.append(row, y)
 
     def _make_room(self, unknown: list[Hashable], n_classes: int) -> Forecaster:
         layout, model = self._layout.including(unknown), self._model
         shape = layout.width, one_hot.n_outputs(n_classes)
         if model is None or shape != (model.n_inputs, model.n_outputs):
-            X = np.full((len(self._kept), layout.width), np.nan)
-            for padded, (row, _) in zip(X, self._kept, strict=True):
-                padded[: len(row) // X.itemsize] = np.frombuffer(row)
             model = self._new_forecaster(*shape, self.learner)
-            model.run(X, one_hot.as_targets(np.array([y for _, y in self._kept]), n_classes))
+            for X, y in self._replay.sequences(layout.width):
+                model.reset_state()
+                model.run(X, one_hot.as_targets(y, n_classes))
         self._layout, self._model = layout, model
         return model
 
@@ -100,8 +105,8 @@ class _Estimator(base.Estimator):
 class RNNRegressor(_Estimator, base.Regressor):
     """A `Forecaster` of a number. Rows are a sequence in time, which only `learn_one` moves on.
 
-    Features need no scaling, and may come and go. One that is absent, None, NaN or NA is missing,
-    and dates are left out.
+    Features need no scaling, and may come and go. One that is absent is zero. None, NaN and NA are
+    missing, and dates are left out.
 
     Parameters
     ----------
@@ -299,7 +304,7 @@ class RNNForecaster(_Estimator, time_series.base.Forecaster):
         if xs is None and self._layout.width:
             raise ValueError(
                 "a model with features needs their future values: give xs, with a dict for each "
-                "step; a feature that is left out counts as missing and fades to its mean"
+                "step; give None for a value that is unknown"
             )
         if xs is not None and len(xs) != steps:
             raise ValueError(f"xs has {len(xs)} rows, but horizon is {steps}")

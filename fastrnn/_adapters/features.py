@@ -26,22 +26,27 @@ def as_number(name: str, value: Any) -> float:
 
 
 class Layout:
-    """Which column each feature has. Columns beyond the names are spare, and always missing."""
+    """Which column each feature has. Columns beyond the names are spare, and always absent."""
 
-    def __init__(self, limit: int, names: tuple[Hashable, ...] = (), width: int = 0) -> None:
-        self.limit, self.width = limit, width
+    absent = math.nan  # in release 2's pickles, which have no such attribute
+
+    def __init__(
+        self, limit: int, names: tuple[Hashable, ...] = (), width: int = 0, absent: float = 0.0
+    ) -> None:
+        """`absent` stands for a feature that a row does not name."""
+        self.limit, self.width, self.absent = limit, width, absent
         self._columns = {name: column for column, name in enumerate(names)}
-        self._format, self._spare = f"{width}d", (math.nan,) * (width - len(names))
+        self._format, self._spare = f"{width}d", (absent,) * (width - len(names))
 
     def read(self, x: Features) -> tuple[bytes, list[Hashable]]:
-        """The row's packed floats, NaN where absent, and the names that have no column."""
+        """The row's packed floats, and the names that have no column."""
         columns = self._columns
         if len(x) == len(columns):
             try:
                 return struct.pack(self._format, *map(x.get, columns), *self._spare), []
             except struct.error:
                 pass  # one is absent or is no number
-        row, unknown = [math.nan] * self.width, []
+        row, unknown = [self.absent] * self.width, []
         for name, value in x.items():
             if isinstance(value, _TIME_STAMPS):
                 continue
@@ -60,6 +65,6 @@ class Layout:
     def including(self, unknown: list[Hashable]) -> "Layout":
         """A layout with these names too, whatever their order. It widens by half or not at all."""
         names = (*self._columns, *sorted(unknown, key=repr))
-        if len(names) <= self.width:
-            return Layout(self.limit, names, self.width)
-        return Layout(self.limit, names, min(max(len(names), self.width * 3 // 2), self.limit))
+        wider = min(max(len(names), self.width * 3 // 2), self.limit)
+        width = self.width if len(names) <= self.width else wider
+        return Layout(self.limit, names, width, self.absent)

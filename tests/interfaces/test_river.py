@@ -1,7 +1,6 @@
 """The river estimators are a Forecaster, and keep river's conventions."""
 
 import datetime
-import math
 import pickle
 
 import numpy as np
@@ -10,8 +9,9 @@ import pytest
 from river import checks, datasets, evaluate, linear_model, metrics, preprocessing, time_series
 
 import fastrnn as fr
-import fastrnn.river
+from fastrnn._adapters import replay
 from fastrnn.river import RNNClassifier, RNNForecaster, RNNRegressor
+from tests import TESTS
 from tests.registry import snapshot
 
 
@@ -21,7 +21,7 @@ def rows(n_rows=300):
 
 
 def as_dict(row):
-    return {name: value for name, value in zip("abc", row, strict=True) if not math.isnan(value)}
+    return {name: value for name, value in zip("abc", row, strict=True) if value != 0}
 
 
 @pytest.mark.parametrize("kind", [RNNRegressor, RNNClassifier, RNNForecaster])
@@ -38,7 +38,7 @@ def test_the_memory_that_river_reports_leaves_out_the_compiler():
 
 def test_the_regressor_is_a_forecaster_whatever_the_keys_order_or_the_x_predicted():
     X, y = rows()
-    X[3::7, 1], y[5::11] = np.nan, np.nan
+    X[3::7, 1], X[4::5, 2], y[5::11] = np.nan, 0.0, np.nan
     settings = {"size": "small", "horizon": 2, "level": 0.8, "delay": 1, "seed": 3}
     model, twin = RNNRegressor(**settings), fr.Forecaster(3, **settings)
     assert model.forecaster is None
@@ -57,7 +57,7 @@ def test_the_regressor_is_a_forecaster_whatever_the_keys_order_or_the_x_predicte
 
 def test_late_features_and_classes_give_the_model_that_had_always_expected_them():
     X, y = rows()
-    X[:50, 1:] = X[:120, 2] = np.nan
+    X[:50, 1:] = X[:120, 2] = 0.0
     numbers = np.digitize(y, [6, 8]).clip(0, np.arange(300) // 80)
     labels = [["low", 0, ("high",)][number] for number in numbers]
     labels[9], targets = None, np.eye(3)[numbers]
@@ -73,15 +73,67 @@ def test_late_features_and_classes_give_the_model_that_had_always_expected_them(
 
 
 def test_a_feature_later_than_the_rows_kept_is_learned_and_the_rest_not_forgotten(monkeypatch):
-    monkeypatch.setattr(fastrnn.river, "_ROWS_KEPT", 200)
+    monkeypatch.setattr(replay, "_RECENT", 100)
     model, errors, rng = RNNRegressor(), [], np.random.default_rng(0)
     for t in range(1500):
         x = {"early": rng.normal()} | ({"late": rng.normal()} if t >= 500 else {})
         y = 100 + x["early"] + (x["late"] if t >= 600 else 0)
         errors.append(abs(model.predict_one(x) - y))
         model.learn_one(x, y)
-    assert len(model._kept) == 200
+    assert model.forecaster.n_rows < 1500
     assert max(np.mean(errors[500:600]), np.mean(errors[1400:])) < 0.1
+
+
+@pytest.mark.parametrize("n_shops", [3, 12])
+def test_sparse_one_hot_rows_are_learned(n_shops):
+    rng, model, errors = np.random.default_rng(3), RNNRegressor(), []
+    takings = rng.uniform(0, 30, n_shops)
+    for shop in rng.integers(n_shops, size=1500):
+        x, y = {f"shop {shop}": 1}, takings[shop] + rng.normal(0, 0.1)
+        errors.append(model.predict_one(x) - y)
+        model.learn_one(x, y)
+    assert np.sqrt(np.mean(np.square(errors[-400:]))) < 0.15
+
+
+@pytest.mark.parametrize("delay", [0, 40])
+@pytest.mark.parametrize("rate", [0.3, 0.01])
+def test_a_flag_that_has_long_been_off_keeps_its_effect_when_features_appear(rate, delay):
+    rng, model = np.random.default_rng(4), RNNRegressor(delay=delay)
+    heat, boost = rng.normal(size=9000), (rng.random(9000) < rate) & (np.arange(9000) < 2000)
+    y = np.roll(50 - 3 * heat + 12 * boost + rng.normal(0, 0.1, 9000), delay)
+    for t in range(9000):
+        late = {name: rng.normal() for name, start in (("wind", 7000), ("sun", 8990)) if t >= start}
+        model.learn_one({"heat": heat[t], "boost": 1.0 * boost[t]} | late, y[t])
+    off, on = (model.predict_one({"heat": 0, "boost": value}) for value in (0, 1))
+    assert (off, on) == pytest.approx((50, 62), abs=1)
+
+
+def test_a_class_that_has_long_been_absent_is_still_known_when_another_appears():
+    rng, model = np.random.default_rng(5), RNNClassifier(feed_target=False)
+    for t in range(7000):
+        label = rng.choice(["a", "b", "c"] if t < 1500 else ["a", "b"])
+        model.learn_one({"u": 5.0 * (label == "b"), "v": 5.0 * (label == "c")}, label)
+    model.learn_one({"u": -5.0}, "d")
+    assert [model.predict_one(x) for x in ({}, {"u": 5.0}, {"v": 5.0})] == ["a", "b", "c"]
+
+
+def test_the_rows_kept_for_a_wider_model_are_bounded():
+    kept, rng = replay.ReplayBuffer(delay=0, has_classes=False), np.random.default_rng(6)
+    for t in range(30_000):
+        kept.append(np.array([rng.normal(), t < 1000 and t % 2]).tobytes(), float(t))
+    (old_X, old_y), (_, recent_y) = kept.sequences(3)
+    assert old_y.tolist() == list(range(768, 1024))
+    assert (old_X[:232, 1:] == np.c_[old_y[:232] % 2, np.zeros(232)]).all()
+    assert 2048 < len(recent_y) < 4400
+    assert recent_y.tolist() == list(range(30_000 - len(recent_y), 30_000))
+
+
+def test_an_estimator_that_release_2_pickled_goes_on_with_its_rows_and_its_missing_features():
+    things = pickle.loads((TESTS / "saved" / "v2" / "long" / "objects.pickle").read_bytes())
+    model = things["river"][0]
+    model.learn_one({"a": 1.0, "b": 0.0, "c": 1.0}, 0.5)
+    assert (model.forecaster.n_inputs, model.forecaster.n_rows) == (3, 201)
+    assert model.predict_one({"a": 1.0}) == model.predict_one({"a": 1.0, "b": None, "c": None})
 
 
 def test_features_that_keep_appearing_seldom_widen_the_model():
