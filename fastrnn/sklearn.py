@@ -2,7 +2,7 @@
 
 import contextlib
 import numbers
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,8 @@ from ._runtime.rows import as_floats, row_weights
 
 with needs("sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-    from sklearn.utils import check_random_state
+    from sklearn.metrics import accuracy_score, r2_score
+    from sklearn.utils import check_consistent_length, check_random_state
     from sklearn.utils.multiclass import check_classification_targets, unique_labels
     from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -105,6 +106,16 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         rows, model = self._validated(X, reset=False), self.forecaster_
         with handle_of(model).trial():
             return np.concatenate([model.run(X, learn=False) for _, X in _dense_pieces(rows)])
+
+    def _score(
+        self, metric: Callable[..., float], predictions: Any, y: Any, sample_weight: Any
+    ) -> float:
+        check_consistent_length(predictions, y, sample_weight)
+        delay, n_rows = self.forecaster_.delay, len(predictions)
+        if n_rows <= delay:
+            raise ValueError(f"with delay={delay}, none of these {n_rows} rows has its target")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[delay:]
+        return metric(np.asarray(y)[delay:], predictions[: n_rows - delay], sample_weight=weights)
 
 
 class RNNRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
@@ -197,6 +208,24 @@ class RNNRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         The predictions, in the shape of the targets that were learned.
         """
         return np.reshape(self._look_ahead(X), (-1, *self._target_shape))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The R² of `predict(X)`, with each target paired with the row that it belongs to.
+
+        Parameters
+        ----------
+        X
+            The inputs, as an array, a table or a sparse matrix. They may be NaN.
+        y
+            The targets, as `fit` takes them. The first `delay` belong to earlier rows.
+        sample_weight
+            Each target's weight in the score.
+
+        Returns
+        -------
+        The score, which is 1 at best.
+        """
+        return self._score(r2_score, self.predict(X), y, sample_weight)
 
 
 class RNNClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
@@ -320,3 +349,21 @@ class RNNClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy of `predict(X)`, with each target paired with the row that it belongs to.
+
+        Parameters
+        ----------
+        X
+            The inputs, as an array, a table or a sparse matrix. They may be NaN.
+        y
+            The targets, as `fit` takes them. The first `delay` belong to earlier rows.
+        sample_weight
+            Each target's weight in the score.
+
+        Returns
+        -------
+        The score, which is 1 at best.
+        """
+        return self._score(accuracy_score, self.predict(X), y, sample_weight)

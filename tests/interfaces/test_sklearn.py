@@ -156,3 +156,19 @@ def test_an_encoders_sparse_output_and_weights_give_what_a_forecaster_gives(kind
     alone.run(np.eye(4)[days[:, 0]], y, weight=weights)
     assert snapshot(pipeline[-1].forecaster_) == snapshot(alone)
     assert_array_equal(pipeline.predict(days).round(), y)
+
+
+@pytest.mark.parametrize("delay", [0, 1, 7])
+def test_a_late_target_is_scored_against_its_own_row(delay):
+    X = np.random.default_rng(1).normal(size=(900, 2))
+    y = np.roll(X @ [1.0, -2.0], delay)
+    for model, targets in (RNNRegressor(delay=delay), y), (RNNClassifier(delay=delay), y > 0):
+        assert model.fit(X[:700], targets[:700]).score(X[700:], targets[700:]) > 0.95
+    spoiled, weights = (y > 0) ^ (np.arange(900) % 2 == 0), np.arange(900) % 2
+    assert model.score(X[700:], spoiled[700:], weights[700:]) > 0.95
+
+
+def test_rows_that_all_wait_for_their_targets_cannot_be_scored():
+    X = np.random.default_rng(1).normal(size=(50, 1))
+    with pytest.raises(ValueError, match="with delay=5, none of these 4 rows"):
+        RNNRegressor(delay=5).fit(X, X[:, 0]).score(X[:4], X[:4, 0])
