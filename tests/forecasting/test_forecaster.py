@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import pickle
 import re
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -367,3 +368,14 @@ def test_more_classes_than_the_network_takes_are_still_learned():
     p = fr.Forecaster(0, 40, loss="cross_entropy").run(y=np.eye(40)[labels])
     assert_allclose(p.sum(axis=1), 1)
     assert np.mean(p.argmax(axis=1)[1000:] == labels[1000:]) > 0.99
+
+
+def test_an_oversized_model_is_refused_before_its_state_is_allocated():
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="GiB, and the limit is 2 GiB"):
+            fr.Forecaster(0, 100, horizon=10_000, period=100_000)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 50e6

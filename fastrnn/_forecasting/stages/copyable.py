@@ -3,13 +3,13 @@
 from typing import Any
 
 from ..._kernels.machine import (
-    Memory,
     Part,
     Tensor,
     address,
     inline,
     kernel,
     matrix_at,
+    most_state_bytes,
     relocate,
     state,
     vectors,
@@ -29,7 +29,7 @@ class Copyable(Part):
         self.last = state(0)
 
     def size_in_floats(self) -> int:
-        return Memory(self).state.nbytes // 8
+        return most_state_bytes(self) // 8
 
     @inline
     def address(self) -> int:

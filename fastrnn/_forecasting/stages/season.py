@@ -1,7 +1,9 @@
 """Running statistics of a series at every lag, and the lags at which it repeats."""
 
+import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +35,12 @@ _MEMORY = 1000.0  # rows, for the autocovariance; the variogram remembers four t
 _LARGEST = 1e15  # whose square fits single precision
 
 
+@functools.lru_cache(maxsize=1)
+def _lag_numbers(longest: int) -> Any:
+    """One table for all of a model's targets."""
+    return constant(np.arange(longest), np.float32, registers=_PANEL)
+
+
 class Season(Part):
     """Keeps the autocovariance of the changes, for one step, and the variogram, for the periods.
 
@@ -52,7 +60,7 @@ class Season(Part):
         self.pending = sequence(dtype=np.int64, below=BATCH + 1)  # rows not yet taken in
         self.covariance = state(longest, np.float32, registers=_PANEL)
         self.variogram = state(longest, np.float32, registers=_PANEL)
-        self.lag = constant(np.arange(longest), np.float32, registers=_PANEL)
+        self.lag = _lag_numbers(longest)
         self.levels = scratch(longest + BATCH, np.float32, registers=_PANEL)
         self.changes = scratch(longest + BATCH, np.float32, registers=_PANEL)
         self.newest = scratch(BATCH, np.float32)  # the changes of the rows being taken in, clipped

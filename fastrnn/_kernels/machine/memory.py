@@ -42,6 +42,12 @@ def used_buffers(root: Part) -> set[Buffer]:
     return {v.base if isinstance(v, View) else v for v in used if isinstance(v, Buffer | View)}
 
 
+def most_state_bytes(root: Part) -> int:
+    """An upper bound on the size of a part's state, found without allocating it."""
+    buffers = {value for _, value in _walk(root) if isinstance(value, Buffer)}
+    return sum(b.nbytes + CACHE_LINE for b in buffers if REGION[b.lifetime] == STATE)
+
+
 class Memory:
     """One block of bytes with the table, the state and the scratch memory of a part."""
 
