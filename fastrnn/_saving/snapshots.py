@@ -1,12 +1,14 @@
 """Whatever can be saved is a header and some arrays, in a file and in a pickle alike."""
 
+import contextlib
+import functools
 import inspect
 import sys
 import warnings
 from typing import TYPE_CHECKING, Any, Self
 
 from .._runtime.arrays import Arrays
-from . import files
+from . import attributes, files
 from .files import Header, PathLike
 from .migrations import FORMAT_VERSION
 
@@ -18,18 +20,26 @@ _CARRIED = ("cli",)
 
 
 class Subclass:
-    """What a user's subclass adds to one of ours. A pickle can hold it, and a file cannot."""
+    """What a user adds to one of our objects. A file holds only the plain values."""
 
     def __init__(self, kind: type, attributes: dict[str, Any]) -> None:
         self.kind, self.attributes = kind, attributes
 
-    def as_json(self) -> None:
-        base = public_type(self.kind).__name__
-        warnings.warn(
-            f"a file holds no code, so this {self.kind.__name__} will load as a plain {base}: "
-            "pickle it to keep its class",
-            stacklevel=2,
-        )
+    def as_json(self) -> dict[str, Any]:
+        encoded = {}
+        for name, value in self.attributes.items():
+            with contextlib.suppress(TypeError, RecursionError):
+                encoded[name] = attributes.encode(value)
+        losses = [] if _is_ours(self.kind) else [f"as a plain {public_type(self.kind).__name__}"]
+        if left_out := [name for name in self.attributes if name not in encoded]:
+            losses.append(f"without its attributes {left_out}")
+        if losses:
+            warnings.warn(
+                f"a file holds no code, so this {self.kind.__name__} will load "
+                f"{', '.join(losses)}: pickle it to keep it whole",
+                stacklevel=2,
+            )
+        return encoded
 
 
 def _is_ours(kind: type) -> bool:
@@ -72,31 +82,52 @@ class Saveable:
         """
         files.write(path, *snapshot_of(self))
 
+    def _full_snapshot(self) -> tuple[Header, Arrays]:
+        own, arrays = self._snapshot()
+        kind, added = type(self), added_attributes(self)
+        header = {"format": FORMAT_VERSION, "type": public_type(kind).__name__, **self._carried}
+        if added or not _is_ours(kind):
+            header["subclass"] = Subclass(kind, added)
+        return header | own, arrays
+
     def __reduce__(self) -> tuple[Any, ...]:
-        header, arrays = snapshot_of(self)
+        header, arrays = self._full_snapshot()
         if "subclass" not in header:
             return rebuild, (header, arrays)
         # As the pickle's state, the attributes may refer back to this object.
         added, header["subclass"] = header["subclass"], Subclass(type(self), {})
         return rebuild, (header, arrays), added.attributes
 
+    def __setstate__(self, added: dict[str, Any]) -> None:
+        set_attributes(self, added)
+
+
+@functools.cache
+def _our_attributes(kind: type) -> set[str]:
+    return {
+        name for base in filter(_is_ours, kind.__mro__) for name in inspect.get_annotations(base)
+    }
+
 
 def added_attributes(thing: Saveable) -> dict[str, Any]:
-    """Those that a user's subclass has set."""
-    if _is_ours(type(thing)):
-        return {}
-    bases = filter(_is_ours, type(thing).__mro__)
-    ours = {name for base in bases for name in inspect.get_annotations(base)}
-    return {name: value for name, value in vars(thing).items() if name not in ours}
+    """Those that a user has set. On an object of our own class, the private ones are ours."""
+    if _is_ours(kind := type(thing)):
+        return {name: value for name, value in vars(thing).items() if not name.startswith("_")}
+    state: Any = object.__getstate__(thing)
+    everything = state[0] | state[1] if isinstance(state, tuple) else state  # with `__slots__`
+    return {name: value for name, value in everything.items() if name not in _our_attributes(kind)}
+
+
+def set_attributes(thing: Saveable, added: dict[str, Any]) -> None:
+    for name, value in added.items():
+        if inspect.ismemberdescriptor(getattr(type(thing), name, None)):  # a slot
+            object.__setattr__(thing, name, value)
+        else:
+            vars(thing)[name] = value
 
 
 def snapshot_of(thing: Saveable) -> tuple[Header, Arrays]:
-    own, arrays = thing._snapshot()
-    kind = type(thing)
-    header = {"format": FORMAT_VERSION, "type": public_type(kind).__name__, **thing._carried, **own}
-    if not _is_ours(kind):
-        header["subclass"] = Subclass(kind, added_attributes(thing))
-    return header, arrays
+    return thing._full_snapshot()
 
 
 def saved_type(header: Header) -> Any:
@@ -121,12 +152,17 @@ def rebuild(header: Header, arrays: Arrays, source: PathLike = "the pickle") -> 
         )
     try:
         thing = saved_type(header)._restore(*migrate(header, arrays))
+        if isinstance(subclass := header.get("subclass"), dict):  # from a file
+            added = {name: attributes.decode(value) for name, value in subclass.items()}
+            subclass = Subclass(type(thing), added)
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{source} is damaged: {error!r}") from error
     thing._carried = {key: header[key] for key in _CARRIED if key in header}
-    if subclass := header.get("subclass"):
-        thing.__class__ = subclass.kind
-        vars(thing).update(subclass.attributes)
+    if subclass:
+        if not _is_ours(subclass.kind):
+            base, thing = thing, object.__new__(subclass.kind)
+            vars(thing).update(vars(base))
+        set_attributes(thing, subclass.attributes)
     return thing
 
 

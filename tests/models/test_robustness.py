@@ -86,8 +86,45 @@ def test_a_fleet_keeps_its_own_class_and_its_templates(copier):
     assert (type(twin), twin.label, type(twin[1]), twin[1].n_rows) == (Fleet, "meters", Learner, 1)
 
 
+class Slotted(fr.WOGD):
+    __slots__ = ("site",)
+
+
+@pytest.mark.parametrize("copier", COPIERS)
+@pytest.mark.parametrize("kind", [fr.WOGD, Slotted])
+def test_attributes_survive_without_a_subclass_and_in_slots(copier, kind):
+    model = kind(fr.Elman(1))
+    model.site = ["north"]
+    twin = copier(model)
+    assert (type(twin), twin.site, twin.site is model.site) == (kind, ["north"], False)
+
+
+PLAIN = {
+    "site": "nörth",
+    "gains": (2.5, -np.inf, None, True, 10**30),
+    "limits": {1: [{"a"}], (2, "b"): {}},
+    "table": np.arange(6, dtype=np.float32).reshape(2, 3).T,
+    "mean": np.float64(0.1),
+    "since": np.datetime64("2020-02-29"),
+}
+
+
+@pytest.mark.filterwarnings("ignore:a file holds no code")
+@pytest.mark.parametrize("make", [WOGD.make, lambda: Learner("first")])
+def test_a_file_keeps_plain_attributes(make, tmp_path):
+    model = make()
+    vars(model).update(PLAIN)
+    fleet = fr.Fleet(model)
+    fleet.label = "meters"
+    model.save(tmp_path / "model"), fleet.save(tmp_path / "fleet")
+    fr.load(tmp_path / "model").save(tmp_path / "again")
+    assert fr.load(tmp_path / "fleet").label == "meters"
+    for loaded in (fr.load(tmp_path / "again"), fr.load(tmp_path / "fleet").template):
+        assert repr({name: getattr(loaded, name) for name in PLAIN}) == repr(PLAIN)
+
+
 def test_a_file_says_what_it_cannot_hold(tmp_path):
-    with pytest.warns(UserWarning, match="this Learner will load as a plain WOGD"):
+    with pytest.warns(UserWarning, match=r"Learner will load as a plain WOGD.*\['callback'\]"):
         Learner("first").save(tmp_path / "model")
     assert type(fr.load(tmp_path / "model")) is fr.WOGD
     for holder in (fr.WOGD(Network(1)), fr.Fleet(fr.WOGD(Network(1)))):
