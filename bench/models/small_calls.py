@@ -7,11 +7,13 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
+import numba
 import numpy as np
 
 import fastrnn as fr
 from bench import report, workloads
 from bench.timing import pin_to_one_core, seconds
+from fastrnn import jit
 
 Job = Callable[[], object]
 
@@ -75,6 +77,25 @@ def single_rows(name: str, n_rows: int, repeats: int) -> dict[str, Any]:
     return {"model": name, **times, **ratios}
 
 
+@numba.njit
+def step_each(states: Any, X: np.ndarray, y: np.ndarray) -> None:
+    out = np.empty(1)
+    for row in range(len(y)):
+        jit.step(states[row % len(states)], X[row], y[row], out)
+
+
+def compiled_ticks(name: str, n_rows: int, repeats: int) -> dict[str, Any]:
+    model, X, y = settled(name, n_rows - n_rows % N_STREAMS)
+    ids, fleet = np.arange(N_STREAMS), fr.Fleet(model, threads=1)
+    ticks = list(zip(X.reshape(-1, N_STREAMS, 4), y.reshape(-1, N_STREAMS), strict=True))
+    states = jit.states(fr.Fleet(model), ids)
+    jobs = {
+        "Fleet.run": lambda: [fleet.run(ids, *tick) for tick in ticks],
+        "jit.states": lambda: step_each(states, X, y),
+    }
+    return {"model": name, **race(jobs, len(y), repeats)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", nargs="+", choices=MODELS, default=list(MODELS))
@@ -89,6 +110,9 @@ def main() -> None:
             frozen_blocks(dtype, 10 * n_rows, repeats) for dtype in ("float32", "float64")
         ],
         "Fleet.run on one row, µs": [single_rows(name, n_rows, repeats) for name in options.model],
+        f"Ticks of {N_STREAMS} streams, µs a row": [
+            compiled_ticks(name, n_rows, repeats) for name in options.model
+        ],
     }
     report.print_tables(results)
     report.save("small_calls", results)

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._kernels.machine import aligned_zeros
 from .._kernels.stream import ADVANCE, CHECK, FIRST_WILD, LEARN, PREDICT, STEP
 from .._models.model import Model, Predictions, handle_of, migrate_streams
 from .._runtime import checks
 from .._runtime.arrays import Arrays, initial_state, prefixed, under
 from .._runtime.errors import WILD_VALUE, warn_caller
 from .._runtime.frames import is_pandas
+from .._runtime.gate import Gate, install_gate
 from .._runtime.handle import Handle
 from .._runtime.locks import fork_safe_lock
 from .._runtime.rows import Batch, Columns, Matrix
@@ -22,6 +24,8 @@ from .._saving.snapshots import Saveable, rebuild, saved_type, snapshot_of
 from .backend import Backend, Visits
 from .ids import Id, Ids, Indices, as_id, as_ids
 from .local import LocalBackend
+from .schedule import usable_cores
+from .store import Loan
 
 if TYPE_CHECKING:
     from .. import Forecast, Report
@@ -270,9 +274,9 @@ class Fleet(Saveable):
         return result
 
     def _forecasts(self, wish: str) -> Any:
-        if self._template._fleet_forecasts is None:
+        if (forecasts := self._template._fleet_forecasts) is None:
             raise ValueError(f"{wish} needs a fleet of Forecasters, not of {self._template!r}")
-        return self._template._fleet_forecasts
+        return forecasts
 
     def _warn(self, ids: Ids, results: Indices) -> None:
         if not np.count_nonzero(results):
@@ -301,6 +305,7 @@ class Fleet(Saveable):
         with self._lock:
             model = self.template
             self._backend.read(as_id(stream), handle_of(model))
+        handle_of(model).is_from_fleet = True
         return model
 
     def __setitem__(self, stream: Id, model: Model) -> None:
@@ -364,6 +369,18 @@ def _interior(fleet: Fleet) -> tuple[Backend, Handle, Any]:
 def template_handle(fleet: Fleet) -> Handle:
     """The handle that has the fleet's column names."""
     return _interior(fleet)[1]
+
+
+def lend_streams(fleet: Fleet, ids: Any) -> tuple[Loan, Handle, Gate]:
+    """Open some streams to compiled code, with a lane of the gate for each core."""
+    (backend, handle, _), names = _interior(fleet), as_ids(ids).tolist()
+    if not isinstance(backend, LocalBackend):
+        raise ValueError("compiled code cannot reach a fleet on Dask: copy.copy gives a local one")
+    handle.compile()
+    scratches = (aligned_zeros(len(handle.memory.scratch)) for _ in range(usable_cores()))
+    gate = install_gate(fleet, "_lock", scratches, handle.row_width)
+    with gate:
+        return backend.store.lend(names), handle, gate
 
 
 def copy_streams(source: Fleet, destination: Fleet, names: list[Id] | None = None) -> None:

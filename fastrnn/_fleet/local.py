@@ -15,7 +15,7 @@ from .._runtime.handle import Handle
 from .._runtime.pacing import progress_bar, rows_per_call
 from .._runtime.rows import row_address
 from .backend import Visits
-from .ids import Id, Ids, Indices
+from .ids import Id, Ids, Indices, pick
 from .schedule import group_by_stream, rows_for_one_thread, share_out, threads_for, usable_cores
 from .store import TEMPLATE, Store
 
@@ -115,8 +115,12 @@ class LocalBackend:
             raise
 
     def failed(self) -> list[Id]:
-        slots, failed = self.store.slots, self.store.failed
-        return [name for name in slots if failed[slots[name]]] if failed.any() else []
+        if not (self.store.has_lent or self.store.failed.any()):
+            return []
+        names = list(self.ids)
+        arrays = self.export(names, ["has_diverged"])
+        # Users' compiled loops mark only the stream itself.
+        return pick(names, np.flatnonzero(arrays["failed"] | arrays["streams.has_diverged"]))
 
     def read(self, name: Id, into: Handle) -> None:
         into.memory.state[...] = self.store.block(self.store.slots[name])

@@ -1,6 +1,8 @@
 """The memory of a local fleet's streams."""
 
+import dataclasses
 import itertools
+import weakref
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,15 @@ _SPARSEST_NUMBERING = 16
 TEMPLATE = 0  # the slot that stands for every unknown id
 
 
+@dataclasses.dataclass(eq=False)
+class Loan:
+    """Streams whose addresses compiled code has. They keep their slots while this exists."""
+
+    ids: frozenset[Id]
+    addresses: Indices
+    pages: list[NDArray[np.uint8]]  # which may outlive the fleet
+
+
 class Store:
     """Equal blocks of state in numbered slots, and the id that each belongs to."""
 
@@ -25,11 +36,13 @@ class Store:
         self.pages: list[NDArray[np.uint8]] = []
         self.addresses = np.empty(0, np.int64)
         self.failed = np.empty(0, np.bool_)
+        self.has_lent = False
         self._initial = initial
         self._per_page = max(1, _PAGE_BYTES // len(initial))
         self._n_used = 0
         self._freed: list[int] = []
         self._by_number = np.empty(0, np.int64)  # a cache of `slots`, with TEMPLATE for a miss
+        self._loans: weakref.WeakSet[Loan] = weakref.WeakSet()
         self._take(1)
 
     def block(self, slot: int) -> NDArray[Any]:
@@ -65,7 +78,18 @@ class Store:
         self.slots.update(zip(new, self._take(len(new)), strict=True))
         return self.find(ids), new
 
+    def lend(self, ids: list[Id]) -> Loan:
+        slots, _ = self.find_or_add(ids)
+        self._loans.add(loan := Loan(frozenset(ids), self.addresses[slots], self.pages))
+        self.has_lent = True
+        return loan
+
     def remove(self, stream: Id) -> None:
+        if any(stream in loan.ids for loan in self._loans):
+            raise ValueError(
+                f"compiled code may still step the fleet's stream {stream!r}: "
+                "first delete what jit.states returned for it"
+            )
         self._freed.append(self.slots.pop(stream))
         if isinstance(stream, int) and 0 <= stream < len(self._by_number):
             self._by_number[stream] = TEMPLATE

@@ -15,8 +15,12 @@ _forking = threading.local()
 def fork_safe_lock() -> Any:
     """A re-entrant lock that a fork waits for, so that the child finds whole rows and no holder."""
     lock = threading.RLock()
-    _locks[id(lock)] = lock
+    hold_during_forks(lock)
     return lock
+
+
+def hold_during_forks(lock: Any) -> None:
+    _locks[id(lock)] = lock
 
 
 def _before_fork() -> None:

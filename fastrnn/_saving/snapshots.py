@@ -111,7 +111,8 @@ def _our_attributes(kind: type) -> set[str]:
 
 def added_attributes(thing: Saveable) -> dict[str, Any]:
     """Those that a user has set. On an object of our own class, the private ones are ours."""
-    if _is_ours(kind := type(thing)):
+    kind: type = type(thing)
+    if _is_ours(kind):
         return {name: value for name, value in vars(thing).items() if not name.startswith("_")}
     state: Any = object.__getstate__(thing)
     everything = state[0] | state[1] if isinstance(state, tuple) else state  # with `__slots__`

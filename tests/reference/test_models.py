@@ -98,6 +98,8 @@ def test_jit_steps_as_the_model_does():
     for row in range(len(X)):
         fr.jit.step(state, X[row], y[row], out[row])
     np.testing.assert_array_equal(out, case.make().run(X, y))
+    fr.jit.step(fr.jit.states(fr.Fleet(case.make()), ["a"])[0], X[0], y[0], out[1])
+    np.testing.assert_array_equal(out[1], out[0])
 
 
 @pytest.mark.parametrize(
