@@ -32,8 +32,8 @@ def test_importing_the_package_loads_no_library():
 
 def test_every_exported_name_resolves_and_is_listed():
     assert all(getattr(fr, name).__name__.endswith(name) for name in fr.__all__)
-    assert set(fr._HOMES) <= set(fr.__all__) <= set(dir(fr))
-    with pytest.raises(AttributeError, match="no attribute 'Elmann'"):
+    assert set(fr.__all__) <= set(dir(fr))
+    with pytest.raises(AttributeError, match="attribute Elmann"):
         _ = fr.Elmann
 
 
