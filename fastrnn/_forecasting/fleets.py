@@ -48,5 +48,6 @@ def forecast(
 def report(template: "Forecaster", backend: Backend, names: list[Id]) -> Report:
     handle = handle_of(template)
     saved_as = {buffer: name for name, buffer in handle.memory.saved().items()}
-    arrays = backend.export(names, [saved_as[b] for b in queries.reported_buffers(handle.root)])
+    wanted = [saved_as[b] for b in queries.reported_buffers(handle.root) if b in saved_as]
+    arrays = backend.export(names, wanted)
     return queries.read_report(handle.root, lambda buffer: arrays[f"streams.{saved_as[buffer]}"])

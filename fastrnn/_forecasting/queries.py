@@ -92,7 +92,8 @@ def _quantile(knots: Sequence[Array], level: float, probability: float) -> Array
 def reported_buffers(root: Any) -> list[Buffer]:
     signals = root.model.predictor.signals
     parts = root.model.scores, signals.counts, *(t.season.periods for t in signals.targets.parts)
-    return [root.n_rows, *(buffer for part in parts for buffer in part.saved().values())]
+    members = (member for part in parts for member in vars(part).values())
+    return [root.n_rows, *(member for member in members if isinstance(member, Buffer))]
 
 
 def read_report(root: Any, read: Callable[[Buffer], Array]) -> Report:
