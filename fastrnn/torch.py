@@ -55,7 +55,7 @@ def _as_array(value: Any) -> Any:
 def from_torch(rnn: Any, linear: Any) -> Frozen:
     """Make a `Frozen` that predicts `linear(rnn(X)[0])`.
 
-    `fr.TBPTT(frozen.network, weights=frozen.weights)` then goes on learning.
+    `fr.TBPTT(frozen.network, weights=frozen.weights)` then goes on learning, in the same units.
 
     Parameters
     ----------
@@ -108,7 +108,8 @@ def to_torch(model: Any) -> tuple[Any, Any]:
     ----------
     model
         A learner or a `Frozen`, on an `Elman`, `LSTM` or `GRU`. If the network has a skip, the
-        inputs' columns of D must be zero, since a linear layer sees only the units.
+        inputs' columns of D must be zero, since a linear layer sees only the units. It must have no
+        taps. Its scaling is folded into the weights.
 
     Returns
     -------
@@ -119,11 +120,16 @@ def to_torch(model: Any) -> tuple[Any, Any]:
     name, gates = next((v for kind, v in _KINDS.items() if isinstance(network, kind)), ("", []))
     if not name:
         raise ValueError(f"model must be a learner or Frozen on Elman, LSTM or GRU, not {model!r}")
+    if network.taps > 1:
+        raise ValueError("the network has taps, and PyTorch's cells see only the present row")
     weights, n_x, n_h = model.weights, network.n_inputs, network.n_hidden
     D = weights.get("D", np.zeros((network.n_outputs, n_x)))
     if D[:, :n_x].any():
         raise ValueError("the skip weights D act on the inputs, which nn.Linear does not see")
     W, U = (weights[k].reshape(len(gates), n_h, -1)[np.argsort(gates)] for k in "WU")
+    units = weights.scaling
+    by_input = U[..., :n_x] / units.input_scale
+    bias = U[..., n_x:].sum(axis=2) - by_input @ units.input_centre
     recurrent_bias = np.zeros((len(gates), n_h))
     recurrent_bias[-1] = weights.get("b", 0.0)
     with needs("torch"):
@@ -140,9 +146,10 @@ def to_torch(model: Any) -> tuple[Any, Any]:
         getattr(torch.nn, name),
         (n_x, n_h),
         weight_hh_l0=np.concatenate(W),
-        weight_ih_l0=np.concatenate(U[..., :n_x]),
-        bias_ih_l0=U[..., n_x:].sum(axis=2).ravel(),
+        weight_ih_l0=np.concatenate(by_input),
+        bias_ih_l0=bias.ravel(),
         bias_hh_l0=recurrent_bias.ravel(),
     )
-    shape = n_h, network.n_outputs
-    return rnn, build(torch.nn.Linear, shape, weight=weights["C"], bias=D[:, n_x:].sum(axis=1))
+    C = units.target_scale[:, None] * weights["C"]
+    offset = units.target_centre + units.target_scale * D[:, n_x:].sum(axis=1)
+    return rnn, build(torch.nn.Linear, (n_h, network.n_outputs), weight=C, bias=offset)

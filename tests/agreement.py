@@ -79,7 +79,8 @@ def assert_agree(model, oracle, n_rows=60, weighted=False):
         expected = oracle.run(X[rows], y[rows], **options)
         assert_close(model.run(X[rows], y[rows], **options), expected, model.dtype, "predictions")
         assert_same_weights(model, oracle)
-    learned = ~np.isnan(y).any(axis=1) & (weights > 0)
+    is_known = (np.any if oracle.loss == "squared" else np.all)(~np.isnan(y), axis=1)
+    learned = is_known & (weights > 0)
     learned[frozen] = False
     return learned
 

@@ -71,6 +71,8 @@ CASES = {
     "rtrl-elman": learner(fr.RTRL, fr.Elman(2, 3), normalizer=1.0, **ENTROPY),
     "ekf-elman": learner(fr.EKF, fr.Elman(2, 3, 2)),
     "ekf-feedback": learner(fr.EKF, fr.OutputFeedback(1, 4), decoupled=True),
+    "wogd-taps-delay": learner(fr.WOGD, fr.Elman(2, 7, taps=3), delay=3, scale=True, **PRESSED),
+    "ragd-delay": learner(fr.RAGD, fr.OutputFeedback(2, 9, 2), delay=2, scale=True, trace=3),
     "frozen-elman": frozen(fr.Elman(2, 7, 2, skip=True)),
     "frozen-feedback": frozen(fr.OutputFeedback(1, 5)),
     "forecaster": forecaster(2, 2, horizon=3),

@@ -76,7 +76,7 @@ class Fleet(Saveable):
         if handle_of(template).has_diverged:
             raise ValueError("template has diverged, and so would every stream")
         self._template = copy.deepcopy(template)
-        self._template.reset_state()
+        self._template._become_template()
         self._handle, self._lock = handle_of(self._template), fork_safe_lock()
         self._backend = backend(self._template)
 

@@ -89,11 +89,15 @@ def build(factory: Factory, n_inputs: int, n_outputs: int, feeds: bool, loss: st
     its_loss = getattr(learner, "loss", "squared")
     if its_loss != loss:
         raise ValueError(f"the learner has loss={its_loss!r}, but the Forecaster has loss={loss!r}")
+    if learner.delay:
+        raise ValueError("the learner must have no delay: give that to the Forecaster")
+    if not learner.scaling.is_identity:
+        raise ValueError("the learner must have no scaling, since the Forecaster scales for it")
     return learner
 
 
 def part_for(learner: Learner) -> PlainLearner:
-    """A copy of the learner, as a part of a predictor."""
+    """A copy of the learner's rule, as a part of a predictor that does its own scaling."""
     own = handle_of(rebuild(*snapshot_of(learner)))  # a deep copy would share the learner's parts
-    buffers = [buffer for name, buffer in own.memory.saved().items() if name.startswith("model.")]
-    return PlainLearner(own.root.model, {buffer: own.memory[buffer] for buffer in buffers})
+    buffers = [b for name, b in own.memory.saved().items() if name.startswith("model.rule.")]
+    return PlainLearner(own.root.model.rule, {buffer: own.memory[buffer] for buffer in buffers})

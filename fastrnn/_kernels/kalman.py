@@ -54,6 +54,11 @@ class Covariance(Part):
             clear(P[i])
             P[i, i] = self.prior
 
+    @inline
+    def start_afresh(self) -> None:
+        for b in range(len(self.gains)):
+            self._start_afresh(self._block(b))
+
     @kernel
     def observe(self, theta: Tensor, h: Tensor, precision: float, pull: float) -> None:
         """Absorb one measurement of h·theta; `pull` is its precision times its innovation.

@@ -64,7 +64,7 @@ def loss_value(loss: int, logits: Tensor, y: Tensor) -> float:
     total = 0.0
     if loss == SQUARED:
         for o in range(len(y)):
-            total += 0.5 * (logits[o] - y[o]) * (logits[o] - y[o])
+            total += 0.0 if math.isnan(y[o]) else 0.5 * (logits[o] - y[o]) * (logits[o] - y[o])
         return total
     largest = _largest(logits)
     if len(y) == 1:

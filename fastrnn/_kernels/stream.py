@@ -84,6 +84,10 @@ class Stream(Part):
     @inline
     def main(self, x: int, y: int, out: int, n_rows: int, mode: int) -> int:
         """Go through the rows at these addresses. With `y` = 0 there are no targets."""
+        return self.go_through(x, y, out, n_rows, mode)
+
+    @inline
+    def go_through(self, x: int, y: int, out: int, n_rows: int, mode: int) -> int:
         inputs = matrix_at(x, n_rows, self.model.n_inputs)
         float_mode = flush_denormals()
         result = self.serve(inputs, y, out, mode)

@@ -19,6 +19,7 @@ from .machine import (
     relocate_scratch,
     restore_float_mode,
 )
+from .stage.stage import Stage
 from .stream import OK, Stream
 
 _MOST_LINES_A_ROW = 4  # of each upcoming stream; more would wait for memory, and hold the row up
@@ -26,7 +27,7 @@ _MOST_LINES_A_ROW = 4  # of each upcoming stream; more would wait for memory, an
 
 def suits(stream: Stream) -> bool:
     """Several panels already fill each other's waits."""
-    engine = getattr(stream.model, "engine", None)
+    engine = stream.model.context if isinstance(stream.model, Stage) else None
     return isinstance(engine, Replay) and isinstance(engine.panels.count, Static)
 
 
@@ -43,13 +44,14 @@ class Tandem(Part):
 
         Each stream's own entry must then be called, with the same row.
         """
-        rule = self.stream.model
-        other = relocate_scratch(relocate(rule, gap), self.scratch_bytes)
-        if rule.engine.is_stale and other.engine.is_stale:
+        one = self.stream.model
+        other = relocate_scratch(relocate(one, gap), self.scratch_bytes)
+        if one.rule.engine.is_stale and other.rule.engine.is_stale:
             float_mode = flush_denormals()
-            rule.take_inputs(matrix_at(x, 1, rule.n_inputs)[0])
-            other.take_inputs(matrix_at(its_x, 1, rule.n_inputs)[0])
-            self._replay(rule.engine, other.engine, upcoming, its_upcoming)
+            for stage, row in ((one, x), (other, its_x)):
+                stage.take_inputs(matrix_at(row, 1, stage.n_inputs)[0])
+                stage.rule.engine.take_inputs(stage.inputs.row, stage.rule.engine)
+            self._replay(one.rule.engine, other.rule.engine, upcoming, its_upcoming)
             restore_float_mode(float_mode)
         return OK
 

@@ -42,6 +42,14 @@ class Trace(Part):
         for i in range(len(values)):
             self.records[self.slot, i] = values[i]
 
+    @inline
+    def skip_row(self) -> None:
+        """For a row that the rule does not see."""
+        if self.on:
+            for i in range(self.records.shape[1]):
+                self.records[self.slot, i] = math.nan
+            self.finish_row(math.nan)
+
     @kernel
     def finish_row(self, loss: float) -> None:
         record: Tensor = self.records[self.slot]

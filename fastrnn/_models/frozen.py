@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._kernels.rules import frozen
+from .._kernels.stage.stage import Stage
 from .._runtime import checks
 from .._saving.files import Header
 from .engines import forward_engine, weight_shapes
 from .model import Setting
 from .network_model import LOSSES, NetworkModel, check_network
 from .networks import Network, decode
+from .scaling import GivenScaling
 
 
 class Frozen(NetworkModel):
@@ -26,6 +28,9 @@ class Frozen(NetworkModel):
         An `Elman`, `LSTM`, `GRU` or `OutputFeedback`.
     weights
         A dict of arrays, with the names and shapes that the network describes.
+    scaling
+        The units of the weights, in the form of the attribute `scaling`. The default is the one
+        that another model's `weights` carry, and otherwise leaves the data as it is.
     loss
         With "cross_entropy" the outputs pass through a sigmoid or, if there are several, a softmax.
     dtype
@@ -41,21 +46,23 @@ class Frozen(NetworkModel):
 
     loss = Setting[str]()
 
-    _remedy = "scale the data to about unit size"
+    _remedy = "check that the data is in the units of the weights"
 
     def __init__(
         self,
         network: Network,
         weights: Mapping[str, ArrayLike],
         *,
+        scaling: GivenScaling = None,
         loss: str = "squared",
         dtype: DTypeLike = "float64",
     ) -> None:
         check_network(network)
         loss, dtype = checks.choice("loss", loss, LOSSES), checks.precision(dtype)
         rule = frozen.Frozen(forward_engine(network, dtype), LOSSES[loss])
-        self._attach_rule(rule, {"network": network, "loss": loss, "dtype": dtype})
+        self._attach_stage(Stage(rule, False), {"network": network, "loss": loss, "dtype": dtype})
         self._set_weights(self._checked_weights(weights))
+        self._fix_units(weights, scaling)
 
     @classmethod
     def _from_header(cls, header: Header) -> Self:

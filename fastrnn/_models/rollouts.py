@@ -44,8 +44,14 @@ def jacobian(handle: Handle, X: Any) -> Matrix:
             f"{MAX_JACOBIAN_BYTES / 2**30:g} GiB: use fewer steps or candidates"
         )
     slopes = np.empty(shape)
-    p = _roll_out(handle, Differentiation, candidates, slopes)[..., None, None]
-    if handle.root.model.loss == CROSS_ENTROPY:  # through the sigmoid or the softmax
+    stage, memory = handle.root.model, handle.memory
+    with handle.lock:
+        p = _roll_out(handle, Differentiation, candidates, slopes)[..., None, None]
+        frame = stage.inputs.frame
+        is_tame = (memory[frame.low] <= candidates) & (candidates <= memory[frame.high])
+        gains = (is_tame * memory[frame.gain])[:, None, None]
+        slopes *= memory[stage.targets.frame.scale][:, None, None] * gains
+    if stage.rule.loss == CROSS_ENTROPY:  # through the sigmoid or the softmax
         slopes = p * (slopes - (p * slopes).sum(axis=2, keepdims=True))
     return slopes if batch is None else slopes[0]
 

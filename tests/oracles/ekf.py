@@ -52,7 +52,8 @@ class EKF(JacobianLearner):
             # The probabilities are measured, each with its own slope and variance p(1 - p).
             noise = self.guess * (1 - self.guess)
             H = noise[:, None] * H
-        step, P = self.absorb(self.P, H, noise / self.weight, error)
+        seen = self.known
+        step, P = self.absorb(self.P, H[seen], noise[seen] / self.weight, error[seen])
         self.move(step)
         self.P = (P + P.T) / 2
         np.fill_diagonal(self.P, np.minimum(P.diagonal() + self.process_noise, self.prior_variance))

@@ -16,15 +16,16 @@ class Learner:
 
     def step(self, x, y=None, *, learn=True, weight=1.0):
         self.weight = weight if learn else 0.0
-        if y is not None and np.isnan(y).any():
-            y = None
+        if y is not None:
+            self.known = ~np.isnan(y)
+            y = y if (self.known.any() if self.loss == "squared" else self.known.all()) else None
         logits = self.advance(np.asarray(x, dtype=float), y if self.weight else None)
         guess = self.guess = losses.prediction(self.loss, logits)
         record = {"row": len(self.records), "loss": np.nan}
         if y is not None:
             record["loss"] = losses.value(self.loss, logits, y)
             if self.weight:
-                record |= self.learn(y - guess) or {}
+                record |= self.learn(np.nan_to_num(y - guess)) or {}
         record |= {f"norm_{name}": np.linalg.norm(w) for name, w in self.weights.items()}
         self.records.append(record)
         return guess

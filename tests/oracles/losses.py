@@ -12,7 +12,7 @@ def prediction(loss, logits):
 
 def value(loss, logits, y):
     if loss == "squared":
-        return 0.5 * np.sum((logits - y) ** 2)
+        return 0.5 * np.nansum((logits - y) ** 2)
     if logits.size == 1:
         return -np.sum(y * special.log_expit(logits) + (1 - y) * special.log_expit(-logits))
     return -np.sum(y * special.log_softmax(logits))

@@ -68,8 +68,10 @@ class RTRL(JacobianLearner):
         self.lr, self.normalizer = lr, normalizer
 
     def learn(self, error):
-        lr = self.lr
+        lr, power = self.lr, self.weight * np.sum(self.jacobian[self.known] ** 2)
+        if lr is None:
+            lr = min(0.02, 0.25 / power) if power else 0.02
         if self.normalizer is not None:
-            denominator = self.normalizer + self.weight * np.sum(self.jacobian**2)
+            denominator = self.normalizer + power
             lr = 1 / denominator if denominator else 0.0
         self.move(self.weight * lr * self.jacobian.T @ error)

@@ -58,7 +58,9 @@ class FeedbackUnrolling:
 
 
 class TBPTT(Learner):
-    def __init__(self, network, weights, *, depth, lr, optimizer="adam", loss="squared"):
+    def __init__(self, network, weights, *, depth, lr=None, optimizer="adam", loss="squared"):
+        usual = (0.0004, 0.002) if has_feedback(network) else (0.002, 0.03)
+        lr, self.epsilon = usual if lr is None else (lr, 1e-8)
         self.depth, self.lr, self.direction = depth, lr, getattr(self, optimizer)
         self.t, self.mean, self.power = 0, 0.0, 0.0
         super().__init__(network, weights, loss)
@@ -82,10 +84,14 @@ class TBPTT(Learner):
 
     def rmsprop(self, gradient):
         self.power = 0.99 * self.power + 0.01 * gradient**2
-        return gradient / (np.sqrt(self.power) + 1e-8)
+        return gradient / (np.sqrt(self.power) + self.epsilon)
 
     def adam(self, gradient):
         self.t += 1
         self.mean = 0.9 * self.mean + 0.1 * gradient
         self.power = 0.999 * self.power + 0.001 * gradient**2
-        return self.mean / (1 - 0.9**self.t) / (np.sqrt(self.power / (1 - 0.999**self.t)) + 1e-8)
+        return (
+            self.mean
+            / (1 - 0.9**self.t)
+            / (np.sqrt(self.power / (1 - 0.999**self.t)) + self.epsilon)
+        )

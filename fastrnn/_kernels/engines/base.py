@@ -2,8 +2,12 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..cells.base import Cell
-from ..machine import Part, Tensor, inline, scratch
+from ..linalg import assign, copy_rows
+from ..machine import Lifetime, Part, Tensor, inline, scratch, sequence
+from ..stage.frame import convert
 
 # Unstable weights make RTRL's sensitivities grow without end. Past this they start afresh.
 LARGEST_SQUARED_SLOPE = 1e16
@@ -17,6 +21,12 @@ class Sizes(NamedTuple):
     dtype: Any
     skip: bool = False  # the output has a term D x
     recurrent_bias: bool = False
+    taps: int = 1  # a cell sees this many rows of inputs
+
+    @property
+    def n_x(self) -> int:
+        """The length of x."""
+        return self.n_inputs * self.taps + self.bias
 
 
 class Engine(Part):
@@ -26,6 +36,11 @@ class Engine(Part):
     `backpropagate(loss)`, which fills the buffers named in `_gradients`. An RTRL engine instead
     keeps all weights in one row, `theta`, and its `commit()` also fills `jacobian`, the
     derivative of the logits by it.
+
+    A context holds what the network remembers of the rows so far. An engine is its own, and
+    `new_context()` makes another, for which there are `take_inputs(row, context)`,
+    `glance(context)` in place of `forward()`, and `move_on(context)` in place of `commit()`.
+    `convert(column, is_target, change)` takes the values that either one keeps to new units.
     """
 
     _weights: dict[str, Any]  # the buffers that users know as W, U and so on
@@ -36,7 +51,7 @@ class Engine(Part):
     def __init__(self, sizes: Sizes) -> None:
         self._sizes = sizes
         self.bias = sizes.bias
-        self.x = scratch(sizes.n_inputs + sizes.bias, sizes.dtype)
+        self.x = scratch(sizes.n_x, sizes.dtype)
         self.logits = scratch(sizes.n_outputs, sizes.dtype)
 
     @property
@@ -48,22 +63,10 @@ class Engine(Part):
         """Follows `commit`, for an engine that would predict from a replay with new weights."""
 
 
-class CellEngine(Engine):
-    """An engine for any cell. Its `b` and `D` have no rows unless the network has those weights.
-
-    `gate_weights(gate)` gives a gate's W and U as strided matrices, with a row for each unit.
-    """
-
+class CellContext(Part):
     before: Any  # the state that the next row starts from
-
-    def __init__(self, cell: Cell, sizes: Sizes) -> None:
-        super().__init__(sizes)
-        self.cell = cell
-
-    def _named(self, W: Any, U: Any, b: Any, C: Any, D: Any) -> dict[str, Any]:
-        """Those of the buffers that the network has."""
-        recurrent = {"b": b} if self._sizes.recurrent_bias else {}
-        return {"W": W, "U": U, **recurrent, "C": C, **({"D": D} if self._sizes.skip else {})}
+    earlier: Any  # the rows of inputs that x will hold beside the next, newest first
+    earlier_in_line: Any
 
     def starting_from(self, state: Any) -> dict[Any, Any]:
         """The values that buffers take when a sequence starts from this state."""
@@ -73,3 +76,48 @@ class CellEngine(Engine):
     def present(self) -> Tensor:
         """The state that the next prediction starts from."""
         return self.before
+
+    @inline
+    def convert(self, column: int, is_target: bool, change: tuple[float, float]) -> None:
+        if not is_target:
+            convert(self.earlier[:, column], change, 0.0)
+
+
+class CellEngine(Engine, CellContext):
+    """An engine for any cell. Its `b` and `D` have no rows unless the network has those weights.
+
+    `gate_weights(gate)` gives a gate's W and U as strided matrices, with a row for each unit.
+    """
+
+    after: Any
+
+    def __init__(self, cell: Cell, sizes: Sizes) -> None:
+        super().__init__(sizes)
+        self.cell = cell
+        self.earlier = sequence((sizes.taps - 1, sizes.n_inputs), sizes.dtype, registers=0)
+        self.earlier_in_line = self.earlier.view(np.ravel)
+
+    def _named(self, W: Any, U: Any, b: Any, C: Any, D: Any) -> dict[str, Any]:
+        """Those of the buffers that the network has."""
+        recurrent = {"b": b} if self._sizes.recurrent_bias else {}
+        return {"W": W, "U": U, **recurrent, "C": C, **({"D": D} if self._sizes.skip else {})}
+
+    def new_context(self) -> CellContext:
+        context = CellContext()
+        context.before, context.earlier = (
+            buffer.like(Lifetime.SEQUENCE) for buffer in (self.before, self.earlier)
+        )
+        context.earlier_in_line = context.earlier.view(np.ravel)
+        return context
+
+    @inline
+    def take_inputs(self, row: Tensor, context: Any) -> None:
+        assign(self.x, row)
+        assign(self.x[len(row) :], context.earlier_in_line)
+        if self.bias:
+            self.x[len(self.x) - 1] = 1.0
+
+    @inline
+    def move_on(self, context: Any) -> None:
+        copy_rows(context.before, self.after)
+        assign(context.earlier_in_line, self.x[: len(context.earlier_in_line)])

@@ -8,6 +8,7 @@ from ..elementary import exp_negative
 from ..history import History
 from ..linalg import assign, dot, vecmat
 from ..machine import (
+    Part,
     Tensor,
     Vector,
     constant,
@@ -19,6 +20,7 @@ from ..machine import (
     vectors,
     where,
 )
+from ..stage.frame import convert
 from .base import Engine, Sizes
 
 
@@ -37,20 +39,32 @@ def logistic(drive: Vector, steepness: float) -> tuple[Vector, Vector]:
     return where(z >= 0.0, splat(1.0, r), r) * share, steepness * r * share * share
 
 
-class Feedback(Engine):
+class FeedbackContext(Part):
+    def __init__(self, sizes: Sizes, taps: Taps) -> None:
+        self.past_inputs, self.past_outputs = (
+            History(max(delays, default=0), (1, width), sizes.dtype, registers=0)
+            for delays, width in ((taps.inputs, sizes.n_inputs), (taps.outputs, sizes.n_outputs))
+        )
+
+    @inline
+    def convert(self, column: int, is_target: bool, change: tuple[float, float]) -> None:
+        history = self.past_outputs if is_target else self.past_inputs
+        convert(history.ring[:, 0, column], change, 0.0)
+
+
+class Feedback(Engine, FeedbackContext):
     """The forward pass. Kernels see W with one row for each regressor. O(m · (n + l)) a step."""
 
     def __init__(self, sizes: Sizes, taps: Taps) -> None:
-        super().__init__(sizes)
+        Engine.__init__(self, sizes)
+        FeedbackContext.__init__(self, sizes, taps)
         n_u, n_h, n_o, dtype = sizes.n_inputs, sizes.n_hidden, sizes.n_outputs, sizes.dtype
-        self.slope = taps.slope
+        self._taps, self.slope = taps, taps.slope
         self.input_taps = constant(taps.inputs, np.int64, registers=0)
         self.output_taps = constant(taps.outputs, np.int64, registers=0)
         self.first_feedback = n_u * len(taps.inputs)
         self._n_regressors = n = self.first_feedback + n_o * len(taps.outputs) + sizes.bias
         self._memory = max(taps.outputs, default=0)
-        self.past_inputs = History(max(taps.inputs, default=0), (1, n_u), dtype, registers=0)
-        self.past_outputs = History(self._memory, (1, n_o), dtype, registers=0)
         self.regressors = scratch(n, dtype)
         self.phi = scratch(n_h, dtype)
         self.phi_slope = scratch(n_h, dtype)
@@ -62,6 +76,9 @@ class Feedback(Engine):
         _, n_h, n_o, _, dtype, *_ = self._sizes
         return state((n_h, self._n_regressors), dtype, transposed=True), state((n_o, n_h), dtype)
 
+    def new_context(self) -> FeedbackContext:
+        return FeedbackContext(self._sizes, self._taps)
+
     @inline
     def feedback_weights(self, tap: int) -> Tensor:
         """The rows of W that multiply the outputs fed back at this tap."""
@@ -69,21 +86,25 @@ class Feedback(Engine):
         return self.W[start : start + len(self.V)]
 
     @inline
-    def _gather_regressors(self) -> None:
+    def take_inputs(self, row: Tensor, context: Any) -> None:
+        assign(self.x, row)
         u = self.x[: len(self.x) - self.bias]
         for tap in range(len(self.input_taps)):
             delay = self.input_taps[tap]
-            delayed = self.past_inputs.ago(delay - 1)[0] if delay else u
+            delayed = context.past_inputs.ago(delay - 1)[0] if delay else u
             assign(self.regressors[tap * len(u) :], delayed)
         for tap in range(len(self.output_taps)):
-            delayed = self.past_outputs.ago(self.output_taps[tap] - 1)[0]
+            delayed = context.past_outputs.ago(self.output_taps[tap] - 1)[0]
             assign(self.regressors[self.first_feedback + tap * len(delayed) :], delayed)
         if self.bias:
             self.regressors[len(self.regressors) - 1] = 1.0
 
+    @inline
+    def glance(self, context: Any) -> None:
+        self.forward()
+
     @kernel
     def forward(self) -> None:
-        self._gather_regressors()
         vecmat(self.phi, self.regressors, self.W)
         for j in vectors(self.phi):
             phi, slope = logistic(self.phi[j], self.slope)
@@ -100,8 +121,10 @@ class Feedback(Engine):
                 P[o, j] = self.V[o, j] * self.phi_slope[j]
 
     @inline
-    def push_history(self) -> None:
-        assign(self.past_inputs.push()[0], self.x[: len(self.x) - self.bias])
-        assign(self.past_outputs.push()[0], self.logits)
+    def move_on(self, context: Any) -> None:
+        assign(context.past_inputs.push()[0], self.x[: len(self.x) - self.bias])
+        assign(context.past_outputs.push()[0], self.logits)
 
-    commit = push_history  # an engine with more to carry forward overrides this
+    @inline
+    def commit(self) -> None:
+        self.move_on(self)

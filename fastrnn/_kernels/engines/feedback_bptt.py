@@ -1,5 +1,7 @@
 """Truncated backpropagation through time for the output-feedback network."""
 
+import math
+
 from ..history import History
 from ..linalg import add_outer, assign, clear_rows, copy, dot, vecmat
 from ..losses import apply_link
@@ -44,7 +46,8 @@ class FeedbackBptt(Feedback):
         copy(d_outputs[0], self.logits)
         apply_link(loss, d_outputs[0])
         for o in range(len(self.y)):
-            d_outputs[0, o] = self.weight * (d_outputs[0, o] - self.y[o])
+            error = 0.0 if math.isnan(self.y[o]) else d_outputs[0, o] - self.y[o]
+            d_outputs[0, o] = self.weight * error
 
         for age in range(len(d_outputs)):
             activations = self.past_activations.ago(age)

@@ -56,4 +56,4 @@ class FeedbackRtrl(Feedback):
         if not dot(by_V, by_V) < LARGEST_SQUARED_SLOPE:
             for age in range(len(self.past_jacobians.ring)):
                 clear_rows(self.past_jacobians.ago(age))
-        self.push_history()
+        self.move_on(self)

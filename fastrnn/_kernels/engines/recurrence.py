@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..cells.base import Cell, Vectors, load, store
-from ..linalg import copy_rows, dot
+from ..linalg import dot
 from ..machine import Lanes, Tensor, inline, kernel, scratch, sequence, state, unrolled
 from ..panels import choose_panels
 from .base import CellEngine, Sizes
@@ -15,7 +15,7 @@ class Recurrence(CellEngine):
     def __init__(self, cell: Cell, sizes: Sizes) -> None:
         super().__init__(cell, sizes)
         gates, dtype = cell.n_gates, sizes.dtype
-        n_x, n_h, n_o = sizes.n_inputs + sizes.bias, sizes.n_hidden, sizes.n_outputs
+        n_x, n_h, n_o = sizes.n_x, sizes.n_hidden, sizes.n_outputs
         self.panels = choose_panels(n_h, gates, dtype)
         self._units = units = {"dtype": dtype, "registers": self.panels.registers.value}
 
@@ -59,10 +59,14 @@ class Recurrence(CellEngine):
             self.logits[o] += dot(self.D[o], self.x)
 
     @inline
-    def forward(self) -> None:
-        self.step(self.after, self.before, self.x)
+    def glance(self, context: Any) -> None:
+        self.step(self.after, context.before, self.x)
         self.read_out()
 
     @inline
+    def forward(self) -> None:
+        self.glance(self)
+
+    @inline
     def commit(self) -> None:
-        copy_rows(self.before, self.after)
+        self.move_on(self)

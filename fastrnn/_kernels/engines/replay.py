@@ -1,5 +1,6 @@
 """Windowed, truncated backpropagation through time, for any cell."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from ..machine import (
     vectors,
     zeros,
 )
+from ..stage.frame import convert
 from .base import Sizes
 from .recurrence import Recurrence
 
@@ -35,7 +37,7 @@ class Replay(Recurrence):
     def __init__(self, cell: Cell, sizes: Sizes, window: int, burn_in: int, historic: bool) -> None:
         super().__init__(cell, sizes)
         gates, rows, dtype, units = cell.n_gates, window + burn_in, sizes.dtype, self._units
-        n_x, n_h, n_o = sizes.n_inputs + sizes.bias, sizes.n_hidden, sizes.n_outputs
+        n_x, n_h, n_o = sizes.n_x, sizes.n_hidden, sizes.n_outputs
         self.window, self.historic = window, historic
         # The rest of U x is left to the recurrence, which has time to spare.
         self.n_ahead = max(n_x - self.panels.n_free_terms, 0)
@@ -240,9 +242,18 @@ class Replay(Recurrence):
         else:
             self.step(self.states[0], self.anchor, self.inputs[self._next(self.slot)])
             copy_rows(self.anchor, self.states[0])
-        copy_rows(self.before, self.after)
+        self.move_on(self)
         self.slot, self.is_stale = self._next(self.slot), 0
 
     @inline
     def weights_have_moved(self) -> None:
         self.is_stale = 1
+
+    @inline
+    def convert(self, column: int, is_target: bool, change: tuple[float, float]) -> None:
+        if is_target:
+            convert(self.targets[column], change, math.nan)
+            return
+        convert(self.earlier[:, column], change, 0.0)
+        for tap in range(len(self.earlier) + 1):
+            convert(self.inputs[:, tap * self.earlier.shape[1] + column], change, 0.0)

@@ -9,10 +9,11 @@ class Rollout(Part):
     """Runs up to `WIDTH` jobs side by side, so that each step is a few matrix products.
 
     A job is a candidate sequence or, for derivatives, a candidate and one of its inputs at one
-    step. `X`, `logits` and `slopes` have a row for each step of each candidate. A subclass has:
+    step. `X`, `logits` and `slopes` have a row for each step of each candidate. `X` is in the
+    user's units, and the others are scaled. A subclass has:
 
-    `begin(engine)`
-        Takes the engine's present state, and changes nothing of it.
+    `begin(context)`
+        Takes the present state, and changes nothing of it.
     `simulate(engine, X, logits, n_steps, first, count)`
         Fills the logits of `count` candidates, from number `first` on.
     `differentiate(engine, X, logits, slopes, n_steps, first, count)`

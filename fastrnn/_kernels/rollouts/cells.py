@@ -1,10 +1,11 @@
 """Rollouts of any cell. Derivatives go forwards in time, by the cell's own `backward`."""
 
+import math
 from typing import Any
 
 from ..cells.base import Vectors, load, store
 from ..engines.base import CellEngine
-from ..linalg import add_matmul, assign, clear_rows, matmul
+from ..linalg import add_matmul, assign, clear_rows, copy, matmul
 from ..machine import (
     Part,
     Tensor,
@@ -17,6 +18,7 @@ from ..machine import (
     unrolled,
     vectors,
 )
+from ..stage.frame import Frame
 from .base import WIDTH, Rollout, job, store_lane
 
 
@@ -26,11 +28,17 @@ class _Linear(Part):
     def __init__(self, engine: CellEngine) -> None:
         cell, sizes = engine.cell, engine._sizes
         n_h, dtype = sizes.n_hidden, sizes.dtype
-        self.x = scratch((sizes.n_inputs + sizes.bias, WIDTH), dtype)
+        self.x = scratch((sizes.n_x, WIDTH), dtype)
         self.state = scratch((cell.n_states, n_h, WIDTH), dtype)
         self.fed = scratch((cell.n_gates, n_h, WIDTH), dtype)
         self.recurrent = scratch((cell.n_gates, n_h, WIDTH), dtype)
         self.out = scratch((sizes.n_outputs, WIDTH), dtype)
+
+    @inline
+    def shift_taps(self, engine: Any) -> None:
+        """Make room in x for a new row of inputs."""
+        for k in range(len(engine.earlier_in_line) - 1, -1, -1):
+            copy(self.x[k + engine.earlier.shape[1]], self.x[k])
 
     @kernel
     def multiply(self, engine: Any, count: int) -> None:
@@ -47,14 +55,16 @@ class _Linear(Part):
 
 
 class CellRollout(Rollout):
-    def __init__(self, engine: CellEngine) -> None:
-        self.cell = engine.cell
+    def __init__(self, engine: CellEngine, frame: Frame) -> None:
+        self.cell, self.frame = engine.cell, frame
+        self.earlier = scratch(math.prod(engine.earlier.shape), engine.earlier.dtype, registers=0)
         self.start = scratch(engine.before.shape, engine.before.dtype, registers=0)
         self.values, self.tangents = _Linear(engine), _Linear(engine)
 
     @kernel
-    def begin(self, engine: Any) -> None:
-        present = engine.present()
+    def begin(self, context: Any) -> None:
+        assign(self.earlier, context.earlier_in_line)
+        present = context.present()
         for part in range(len(present)):
             assign(self.start[part], present[part])
 
@@ -65,6 +75,8 @@ class CellRollout(Rollout):
             for part in range(len(self.start)):
                 for unit in range(self.start.shape[1]):
                     values.state[part, unit, j] = self.start[part, unit]
+            for k in range(len(self.earlier)):
+                values.x[k, j] = self.earlier[k]
             if engine.bias:
                 values.x[len(values.x) - 1, j] = 1.0
 
@@ -90,8 +102,9 @@ class CellRollout(Rollout):
         values = self.values
         self._restart(engine)
         for step in range(n_steps):
+            values.shift_taps(engine)
             for lane in range(count):
-                assign(values.x[:, lane], X[(first + lane) * n_steps + step])
+                self.frame.scale_inputs(values.x[:, lane], X[(first + lane) * n_steps + step])
             values.multiply(engine, count)
             for unit in range(self.start.shape[1]):
                 for j in vectors(values.x[:, :count]):
@@ -115,11 +128,14 @@ class CellRollout(Rollout):
         self._restart(engine)
         for part in range(len(tangents.state)):
             clear_rows(tangents.state[part])
+        clear_rows(tangents.x)
         for step in range(n_steps):
-            clear_rows(tangents.x)
+            values.shift_taps(engine)
+            tangents.shift_taps(engine)
+            clear_rows(tangents.x[:n_inputs])
             for lane in range(count):
                 origin, varied = job(first + lane, n_steps, n_inputs)
-                assign(values.x[:, lane], X[origin + step])
+                self.frame.scale_inputs(values.x[:, lane], X[origin + step])
                 if varied // n_inputs == step:
                     tangents.x[varied % n_inputs, lane] = 1.0
             values.multiply(engine, count)

@@ -7,6 +7,7 @@ import math
 
 from ..losses import apply_link
 from ..machine import Part, Tensor, flush_denormals, inline, kernel, matrix_at, restore_float_mode
+from ..stage.frame import Frame
 from ..stream import OK, Stream, diverged, refused
 from .base import WIDTH
 
@@ -18,7 +19,8 @@ class Simulation(Part):
     @inline
     def main(self, x: int, out: int, slopes: int, n_candidates: int, n_steps: int) -> int:
         """Fill `out` with the predictions. The result counts rows through all candidates."""
-        rule, n_rows = self.stream.model, n_candidates * n_steps
+        stage, n_rows = self.stream.model, n_candidates * n_steps
+        rule = stage.rule
         X, predictions = matrix_at(x, n_rows, rule.n_inputs), matrix_at(out, n_rows, rule.n_outputs)
         for row in range(n_rows):
             if not rule.accepts_inputs(X[row]):
@@ -27,12 +29,12 @@ class Simulation(Part):
             return diverged(0)
         float_mode = flush_denormals()
         self.stream.is_predicted = 0
-        rule.rollout.begin(rule.engine)
+        stage.begin_rollout()
         for first in range(0, n_candidates, WIDTH):
             count = min(WIDTH, n_candidates - first)
-            rule.rollout.simulate(rule.engine, X, predictions, n_steps, first, count)
+            stage.rollout.simulate(rule.engine, X, predictions, n_steps, first, count)
         self.differentiate(X, predictions, slopes, n_steps)
-        result = _link(rule.loss, predictions)
+        result = _link(rule.loss, stage.targets.frame, predictions)
         restore_float_mode(float_mode)
         return result
 
@@ -42,21 +44,22 @@ class Simulation(Part):
 
 
 class Differentiation(Simulation):
-    """Also fills `slopes`, with the derivatives of the logits."""
+    """Also fills `slopes`, with the derivatives of the logits by the scaled inputs."""
 
     @inline
     def differentiate(self, X: Tensor, logits: Tensor, slopes: int, n_steps: int) -> None:
-        rule, n_jobs = self.stream.model, len(X) * X.shape[1]
-        out = matrix_at(slopes, len(X), rule.n_outputs * n_steps * rule.n_inputs)
+        stage, n_jobs = self.stream.model, len(X) * X.shape[1]
+        out = matrix_at(slopes, len(X), stage.n_outputs * n_steps * stage.n_inputs)
         for first in range(0, n_jobs, WIDTH):
             count = min(WIDTH, n_jobs - first)
-            rule.rollout.differentiate(rule.engine, X, logits, out, n_steps, first, count)
+            stage.rollout.differentiate(stage.rule.engine, X, logits, out, n_steps, first, count)
 
 
 @kernel
-def _link(loss: int, logits: Tensor) -> int:
+def _link(loss: int, frame: Frame, logits: Tensor) -> int:
     for row in range(len(logits)):
         apply_link(loss, logits[row])
+        frame.unscale(logits[row], logits[row])
         for o in range(logits.shape[1]):
             if not abs(logits[row, o]) < math.inf:
                 return diverged(row)

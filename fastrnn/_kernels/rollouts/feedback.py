@@ -3,30 +3,52 @@
 from typing import Any
 
 from ..engines.feedback import Feedback, logistic
-from ..linalg import clear_rows, matmul
+from ..linalg import assign, clear_rows, matmul
 from ..machine import Tensor, inline, kernel, scratch, vectors
+from ..stage.frame import Frame
 from .base import WIDTH, Rollout, job, store_lane
 
 
 class FeedbackRollout(Rollout):
     """What a job feeds back is read from the logits, or slopes, that it has already written."""
 
-    def __init__(self, engine: Feedback) -> None:
+    def __init__(self, engine: Feedback, frame: Frame) -> None:
         n_h, n_o, dtype = engine._sizes.n_hidden, engine._sizes.n_outputs, engine._sizes.dtype
         self.regressors = scratch((engine._n_regressors, WIDTH), dtype)
         self.hidden, self.tangents = scratch((n_h, WIDTH), dtype), scratch((n_h, WIDTH), dtype)
         self.out = scratch((n_o, WIDTH), dtype)
+        self.frame = frame
+        self.past_inputs, self.past_outputs = (  # newest first
+            scratch(history.ring.shape[::2], dtype, registers=0)
+            for history in (engine.past_inputs, engine.past_outputs)
+        )
 
     @inline
-    def begin(self, engine: Any) -> None:
-        """The engine's histories are read in place."""
+    def begin(self, context: Any) -> None:
+        for age in range(len(self.past_inputs)):
+            assign(self.past_inputs[age], context.past_inputs.ago(age)[0])
+        for age in range(len(self.past_outputs)):
+            assign(self.past_outputs[age], context.past_outputs.ago(age)[0])
 
     @kernel
     def _gather(self, engine: Any, X: Tensor, logits: Tensor, step: int, lane: int) -> None:
         """The regressors at this step of the candidate whose rows `X` and `logits` begin with."""
         column = self.regressors[:, lane]
-        _tap(column, engine.input_taps, X, engine.past_inputs, step)
-        _tap(column[engine.first_feedback :], engine.output_taps, logits, engine.past_outputs, step)
+        for tap in range(len(engine.input_taps)):
+            then, place = step - engine.input_taps[tap], column[tap * X.shape[1] :]
+            if then >= 0:
+                self.frame.scale_inputs(place, X[then])
+            else:
+                assign(place, self.past_inputs[-then - 1])
+        for tap in range(len(engine.output_taps)):
+            then, start = (
+                step - engine.output_taps[tap],
+                engine.first_feedback + tap * len(self.out),
+            )
+            if then >= 0:
+                assign(column[start:], logits[then])
+            else:
+                assign(column[start:], self.past_outputs[-then - 1])
         if engine.bias:
             column[len(column) - 1] = 1.0
 
@@ -91,13 +113,3 @@ class FeedbackRollout(Rollout):
                 self.regressors[row + o, lane] = slopes[
                     then, o * slopes.shape[1] // n_outputs + varied
                 ]
-
-
-@inline
-def _tap(column: Tensor, delays: Tensor, rows: Tensor, history: Any, step: int) -> None:
-    """The rows at each delay before this step. Those before the first are in the history."""
-    width = rows.shape[1]
-    for tap in range(len(delays)):
-        then = step - delays[tap]
-        for i in range(width):
-            column[tap * width + i] = rows[then, i] if then >= 0 else history.ago(-then - 1)[0, i]

@@ -5,12 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engines.feedback import Feedback
 from ..linalg import assign
 from ..losses import CROSS_ENTROPY, apply_link, loss_value
-from ..machine import Tensor, inline, kernel, scratch
-from ..rollouts.cells import CellRollout
-from ..rollouts.feedback import FeedbackRollout
+from ..machine import Tensor, inline, kernel, scratch, state
 from ..stream import Predictor
 from ..trace import Trace
 
@@ -22,7 +19,8 @@ class Rule(Predictor):
     """A predictor made of an engine, a loss, and a subclass's `update(learning) -> healthy`.
 
     `update` finds the target in `y`, prediction - target in `error` and the row's `weight`. It
-    moves the engine on by one row, and changes the network's weights if `learning`.
+    moves the engine on by one row, and changes the network's weights if `learning`. An output
+    that is missing has NaN in `y`, and no error.
     """
 
     def __init__(self, engine: Any, loss: int, trace: int, traced: tuple[str, ...] = ()) -> None:
@@ -33,7 +31,8 @@ class Rule(Predictor):
         self.y = scratch(sizes.n_outputs, registers=0)
         self.error = scratch(sizes.n_outputs, sizes.dtype)
         self.weight = scratch()
-        self.rollout = (FeedbackRollout if isinstance(engine, Feedback) else CellRollout)(engine)
+        # What 1 stands for, in each target: for settings that are given in the user's units.
+        self.target_scale = state(sizes.n_outputs, registers=0, initial=1.0)
         self.trace = Trace(trace, traced, engine._weights)
 
     @inline
@@ -55,29 +54,33 @@ class Rule(Predictor):
             valid &= not abs(total - 1) > SUM_TOLERANCE
         return valid
 
-    @inline
-    def take_inputs(self, x: Tensor) -> None:
-        assign(self.engine.x, x)
-        if self.engine.bias:
-            self.engine.x[len(x)] = 1.0
-
     @kernel
     def predict(self, x: Tensor) -> None:
-        self.take_inputs(x)
+        self.engine.take_inputs(x, self.engine)
         self.engine.forward()
+        self._conclude()
+
+    @kernel
+    def glance(self, x: Tensor, context: Any) -> None:
+        """Predict from another context than the engine's own."""
+        self.engine.take_inputs(x, context)
+        self.engine.glance(context)
+        self._conclude()
+
+    @inline
+    def _conclude(self) -> None:
         assign(self.prediction, self.engine.logits)
         apply_link(self.loss, self.prediction)
 
     @kernel
     def advance(self, y: Tensor, weight: float) -> bool:
-        known = True
-        for o in range(len(y)):
-            known &= not math.isnan(y[o])
+        n_known = count_known(y)
+        known = n_known >= (len(y) if self.loss == CROSS_ENTROPY else 1)
         learning, self.weight = known and weight > 0, weight
         for o in range(len(y)):
             # A window must not keep a target that is not to be learned.
             self.y[o] = y[o] if learning else math.nan
-            self.error[o] = self.prediction[o] - y[o] if learning else 0.0
+            self.error[o] = 0.0 if math.isnan(self.y[o]) else self.prediction[o] - y[o]
         loss = math.nan
         if self.trace.on and known:
             loss = loss_value(self.loss, self.engine.logits, y)
@@ -88,3 +91,15 @@ class Rule(Predictor):
 
     def update(self, learning: bool) -> bool:
         raise NotImplementedError
+
+    @inline
+    def start_afresh(self) -> None:
+        """The units have changed: keep the weights, but not what made their steps small."""
+
+
+@inline
+def count_known(y: Tensor) -> int:
+    count = 0
+    for o in range(len(y)):
+        count += not math.isnan(y[o])
+    return count

@@ -10,12 +10,13 @@ from ..machine import Lifetime, inline
 from .base import Rule
 
 LARGEST_BLOCK = 128
+USUAL_NOISE = 0.1  # the variance of a target's noise, once scaled
 
 
 class EkfSettings(NamedTuple):
     prior_variance: float
     process_noise: float
-    measurement_noise: float
+    measurement_noise: float | None
     decoupled: bool
 
 
@@ -28,7 +29,9 @@ class Ekf(Rule):
         pieces = math.ceil(engine._group / LARGEST_BLOCK)
         block = math.ceil(engine._group / pieces) if settings.decoupled else n_weights
         self.covariance = Covariance(n_weights, block, settings.prior_variance, engine.theta.dtype)
-        self.process_noise, self.precision = settings.process_noise, 1 / settings.measurement_noise
+        self.process_noise = settings.process_noise
+        self.is_noise_given = settings.measurement_noise is not None  # and so in the user's units
+        self.precision = 1 / (settings.measurement_noise or USUAL_NOISE)
         self.step = engine.theta.like(Lifetime.SCRATCH)
         self._cost += 3 * self.n_outputs * n_weights * block
 
@@ -40,7 +43,10 @@ class Ekf(Rule):
             return True
         clear(self.step)
         for o in range(len(jacobian)):
-            precision, pull = self.precision, -self.error[o] * self.precision
+            if math.isnan(self.y[o]):
+                continue
+            precision = self.precision * (self.target_scale[o] ** 2 if self.is_noise_given else 1.0)
+            pull = -self.error[o] * precision
             if self.loss == CROSS_ENTROPY:
                 precision, pull = self.prediction[o] * (1 - self.prediction[o]), -self.error[o]
             precision, pull = self.weight * precision, self.weight * pull
@@ -49,3 +55,7 @@ class Ekf(Rule):
         add_scaled(theta, 1.0, self.step)
         self.covariance.diffuse(self.process_noise)
         return dot(theta, theta) < math.inf
+
+    @inline
+    def start_afresh(self) -> None:
+        self.covariance.start_afresh()

@@ -12,7 +12,6 @@ from .base import Rule
 SGD, RMSPROP, ADAM = range(3)
 RMSPROP_DECAY = 0.99
 ADAM_DECAYS = 0.9, 0.999
-EPSILON = 1e-8
 
 
 class _Layer(Part):
@@ -24,7 +23,9 @@ class _Layer(Part):
         self.power = weights.like(Lifetime.STATE).rows()
 
     @kernel
-    def descend(self, optimizer: int, rate: float, decays: Any, power_scale: float) -> bool:
+    def descend(
+        self, optimizer: int, rate: float, decays: Any, power_scale: float, epsilon: float
+    ) -> bool:
         for i in range(len(self.weights)):
             for j in vectors(self.weights):
                 step = gradient = self.gradient[i, j]
@@ -34,16 +35,18 @@ class _Layer(Part):
                 if optimizer != SGD:
                     power = decays[1] * self.power[i, j] + (1 - decays[1]) * gradient * gradient
                     self.power[i, j] = power
-                    step /= sqrt(power * power_scale) + EPSILON
+                    step /= sqrt(power * power_scale) + epsilon
                 self.weights[i, j] -= rate * step
         # A gradient whose square overflows would freeze RMSProp and Adam for good.
         return squared_norm(self.weights) + squared_norm(self.gradient) < math.inf
 
 
 class Tbptt(Rule):
-    def __init__(self, engine: Any, optimizer: int, lr: float, loss: int, trace: int) -> None:
+    def __init__(
+        self, engine: Any, optimizer: int, lr: float, epsilon: float, loss: int, trace: int
+    ) -> None:
         super().__init__(engine, loss, trace)
-        self.optimizer, self.lr = optimizer, lr
+        self.optimizer, self.lr, self.epsilon = optimizer, lr, epsilon
         pairs = zip(engine._weights.values(), engine._gradients.values(), strict=True)
         self.layers = PartList([_Layer(*pair) for pair in pairs])
         # Adam's decays to the power of the number of steps, for its bias correction.
@@ -63,7 +66,9 @@ class Tbptt(Rule):
                 self.power_bias *= decays[1]
                 rate, power_scale = self.lr / (1 - self.mean_bias), 1 / (1 - self.power_bias)
             for i in range(len(self.layers)):
-                healthy &= self.layers[i].descend(self.optimizer, rate, decays, power_scale)
+                healthy &= self.layers[i].descend(
+                    self.optimizer, rate, decays, power_scale, self.epsilon
+                )
         self.engine.commit()
         if learning:
             self.engine.weights_have_moved()

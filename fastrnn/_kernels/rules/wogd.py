@@ -102,6 +102,11 @@ class Wogd(Rule):
         return healthy
 
     @inline
+    def start_afresh(self) -> None:
+        self.n_learned = 0
+        self.readout.start_afresh()
+
+    @inline
     def _descend(self, damping: float) -> bool:
         """Step W, U and any recurrent bias, with their rates times `damping`."""
         engine, traced = self.engine, self.trace.on
