@@ -1,6 +1,7 @@
 """The other models against their multiply-add floors; RAGD against JAX and its weight count."""
 
 import argparse
+import shutil
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from bench import report, workloads
 from bench.models.comparison import compare, installed, tables
 from bench.models.floors import against_floor, n_weights
 from bench.peers import XLA_FLAGS
+from bench.peers.exported import Exported
 from bench.peers.ragd import NumpyRAGD, jax_ragd
 from bench.report import Table
 from bench.timing import Contender, Rows, in_blocks, pin_to_one_core, race
@@ -60,8 +62,13 @@ def ragd_beside_peers(options: argparse.Namespace) -> dict[str, Table]:
     model = fr.RAGD(FEEDBACK)
     peers = {"JAX": jax_ragd(model)} if installed(["jax"]) else {}
     peers["NumPy"] = NumpyRAGD(model)
+    if shutil.which("cc"):
+        peers["its export"] = Exported(model, RAGD_BLOCK)
     blocks = in_blocks(workloads.plant(RAGD_ROWS), RAGD_BLOCK)
-    return tables({"RAGD, 50 units": compare(model, peers, blocks, 1.0, options.repeats)})
+    result = compare(model, peers, blocks, 1.0, options.repeats)
+    if {"JAX", "its export"} <= (ratios := result["ratios"]).keys():
+        ratios["the export over JAX"] = ratios["JAX"] / ratios["its export"]
+    return tables({"RAGD, 50 units": result})
 
 
 def pattern_task(options: argparse.Namespace) -> dict[str, Table]:

@@ -1,5 +1,6 @@
 """The speed benchmarks still run, with no peer installed. No time is judged here."""
 
+import shutil
 import subprocess
 import sys
 
@@ -10,10 +11,11 @@ import fastrnn as fr
 from bench import report, workloads
 from bench.fleet import ticks as fleet
 from bench.kernels import complexity, cost_law
-from bench.models import comparison, control, fast, frontier, latency, learners, speed
+from bench.models import comparison, control, fast, frontier, frozen, latency, learners, speed
 from bench.peers.numba_wogd import NumbaWOGD
 from bench.peers.numpy_wogd import NumpyWOGD
 from bench.timing import in_blocks
+from tests import CHECKOUT
 
 
 @pytest.fixture
@@ -98,6 +100,14 @@ def test_a_controllers_costs_are_measured(command):
     assert len(tables["64 rollouts of 10 steps, 16 units"]) == 5
     (samples,) = (rows for title, rows in tables.items() if "48 kHz" in title)
     assert [0 < row["median"] <= row["longest"] for row in samples] == [True, True]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs cc")
+def test_an_export_is_timed_beside_another_checkout(command):
+    command(frozen, f"--case gru-8 --rows 5000 --repeats 2 --baseline {CHECKOUT}")
+    (row,) = report.load("frozen")["Nanoseconds a row"]
+    assert min(row["export"], row["Frozen"], row["baseline"]) > 0
 
 
 def test_fleets_are_timed(command):
