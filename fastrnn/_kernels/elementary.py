@@ -43,7 +43,7 @@ def _tanh_single(x: Vector, a: float) -> Vector:
     One minimax rational function covers the whole range, with less latency.
     """
     s = a * a
-    s2, s3, s4, s5 = s**2, s**3, s**4, s**5
+    s2, s3, s4, s5 = s * s, s * s * s, s * s * s * s, s * s * s * s * s  # ** would be a loop
     u = minimum(x * x, 81.0 / s)
     u2 = u * u
     odd = (2.066126531e-05 * s4 * u + 0.003498996239 * s3) + 1.341982587e-08 * s5 * u2
