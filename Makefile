@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PRIVATE_ACCESS := $(BIN)/ruff check fastrnn --exclude fastrnn/_kernels --select SLF001 \
 	--ignore-noqa --output-format concise
 
-.PHONY: demo test test-all test-platforms coverage lint docs bench
+.PHONY: demo test test-all test-platforms coverage lint docs bench bench-law
 
 demo: $(VENV)/.has-plot
 	$(BIN)/python -m fastrnn demo --plot demo.png
@@ -37,6 +37,9 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 
 bench: $(VENV)/.has-peers
 	$(BIN)/python -m bench.models.speed $(ARGS)
+
+bench-law: $(VENV)/.has-test
+	$(BIN)/python -m bench.kernels.complexity $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

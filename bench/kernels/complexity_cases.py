@@ -92,14 +92,14 @@ def test_ragd(benchmark: Any, n_h: int) -> None:
 
 @pytest.mark.parametrize("n_h", UNITS)
 def test_forward(benchmark: Any, n_h: int) -> None:
-    """Without targets, WOGD only replays its 110 rows."""
-    model, (X, _) = settled_wogd(Size(100, n_h, 16), "idle")
-    time_rows(benchmark, model, X)
+    """One step of the network and its readout, with nothing kept for learning."""
+    model = fr.WOGD(fr.Elman(16, n_h, bias=False)).frozen()
+    time_rows(benchmark, model, workloads.delayed(16, 20_000)[0])
 
 
 @pytest.mark.parametrize("n_h", UNITS)
 def test_bptt(benchmark: Any, n_h: int) -> None:
-    """The forward case's replay, then backpropagation through it and a plain step."""
+    """A replay of 110 rows, backpropagation through them, and a plain step."""
     _, (X, y) = settled_wogd(Size(100, n_h, 16), "idle")
     model = fr.TBPTT(fr.Elman(16, n_h, bias=False), depth=109, optimizer="sgd")
     model.run(X[:110])

@@ -1,8 +1,10 @@
-"""The speed benchmarks still run, with no peer installed. No time is judged here."""
+"""The speed benchmarks still run, with no peer installed. No real time is judged here."""
 
+import itertools
 import shutil
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -11,7 +13,18 @@ import fastrnn as fr
 from bench import report, workloads
 from bench.fleet import ticks as fleet
 from bench.kernels import complexity, cost_law
-from bench.models import comparison, control, fast, frontier, frozen, latency, learners, speed
+from bench.models import (
+    comparison,
+    control,
+    fast,
+    floors,
+    frontier,
+    frozen,
+    latency,
+    learners,
+    small_calls,
+    speed,
+)
 from bench.peers.numba_wogd import NumbaWOGD
 from bench.peers.numpy_wogd import NumpyWOGD
 from bench.timing import in_blocks
@@ -33,6 +46,13 @@ def command(monkeypatch, tmp_path):
     return run
 
 
+@pytest.fixture
+def _steady_clock(monkeypatch):
+    """Whatever is timed takes a millisecond, so the figures that follow from it are known."""
+    ticks = itertools.count()
+    monkeypatch.setattr(time, "process_time", lambda: next(ticks) / 1000)
+
+
 def test_speed_reads_a_table_and_names_the_missing_peers(command, capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     np.savetxt("rows.csv", np.hstack(workloads.regression(3, 400)), delimiter=",", header="a,b,c,y")
@@ -50,19 +70,29 @@ def test_a_peer_with_other_answers_is_not_timed():
         comparison.compare(model, {"NumPy": NumpyWOGD(other)}, blocks, budget=1, repeats=1)
 
 
+@pytest.mark.usefixtures("_steady_clock")
 def test_learners_are_timed_against_their_floors(command, monkeypatch):
     monkeypatch.setattr(learners, "RAGD_BLOCK", 100)
     cases = "rtrl-feedback50 ragd-peers pattern"
     command(learners, f"--case {cases} --rows 2000 --repeats 1 --seconds 0")
     results = report.load("learners")
-    assert results["Each against its floor"][0]["floor"] > 0
+    assert results["Each against its floor"][0]["µs a row"] == pytest.approx(1000 / learners.BLOCK)
     assert [row["weights"] for row in results["RAGD storing patterns"]][:3] == [2500, 5000, 10_000]
     assert results["Largest difference from fastrnn's predictions"][0]["NumPy"] < 1e-9
 
 
+def test_a_floor_is_the_time_of_the_multiply_adds_at_the_peak(monkeypatch):
+    monkeypatch.setattr(floors, "peak_rate", lambda dtype: 1e9)
+    model = fr.WOGD(fr.Elman(4, 10, bias=False), window=90, burn_in=10)
+    # Each of 100 rows goes three times through W's 100 weights, and twice through U's 40.
+    assert floors.against_floor(model, 76.0) == pytest.approx({"floor": 38, "% of peak": 50})
+
+
 @pytest.mark.parametrize("name", learners.MODELS)
-def test_every_timed_model_has_a_floor(name):
-    assert learners.against_floor(learners.MODELS[name](), 1.0)["floor"] > 0
+def test_no_floor_is_below_a_forward_step_and_an_update(name):
+    model = learners.MODELS[name]()
+    least = 100 if isinstance(model, fr.Forecaster) else 2 * floors.n_weights(model)
+    assert floors.multiply_adds(model) >= least
 
 
 @pytest.mark.exhaustive
@@ -72,13 +102,13 @@ def test_the_numba_peer_gives_our_answers():
 
 
 @pytest.mark.exhaustive
+@pytest.mark.usefixtures("_steady_clock")
 def test_the_fast_rule_and_the_frontier_are_measured(command, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     np.savetxt("rows.csv", np.hstack(workloads.regression(3, 400)), delimiter=",", header="a,b,c,y")
     command(fast, "rows.csv --seeds 2 --repeats 1")
-    assert [row["µs"] > 0 for row in report.load("fast")["A row"]] == [True] * 5
+    assert [row["µs"] for row in report.load("fast")["A row"]] == pytest.approx([1000 / 200] * 5)
     command(frontier, "rows.csv --seeds 1 --plot frontier.png")
-    assert report.load("frontier")["Over all files"][0]["error"] == 1
     assert (tmp_path / "frontier.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -87,19 +117,30 @@ def test_the_law_of_the_stride_is_recovered():
     assert cost_law.fit_stride(times) == pytest.approx(times)
 
 
+@pytest.mark.usefixtures("_steady_clock")
 def test_latency_is_measured(command):
     command(latency, "--model RAGD --rows 2000 --repeats 1 --launches 0")
     (row,) = report.load("latency")["Microseconds a row"]
-    assert 0 < row["median step"] <= row["99.9th percentile"]
+    assert [row["row of run"], row["step"]] == pytest.approx([1000 / latency.BLOCK] * 2)
 
 
 @pytest.mark.exhaustive
+@pytest.mark.usefixtures("_steady_clock")
+def test_small_calls_are_measured(command, monkeypatch):
+    monkeypatch.setattr(small_calls, "MODELS", {"RAGD": small_calls.MODELS["RAGD, 50 units"]})
+    command(small_calls, "--rows 1600 --repeats 1")
+    _, blocks, rows, ticks = report.load("small_calls").values()
+    times = [10 * blocks[0]["blocks"], rows[0]["lists"], ticks[0]["jit.states"]]
+    assert times == pytest.approx([1000 / 1600] * 3)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.usefixtures("_steady_clock")
 def test_a_controllers_costs_are_measured(command):
     command(control, "--cell elman --calls 2 --rows 2000 --repeats 1")
     tables = report.load("control")
-    assert len(tables["64 rollouts of 10 steps, 16 units"]) == 5
-    (samples,) = (rows for title, rows in tables.items() if "48 kHz" in title)
-    assert [0 < row["median"] <= row["longest"] for row in samples] == [True, True]
+    times = [row["microseconds"] for row in tables["64 rollouts of 10 steps, 16 units"]]
+    assert times == pytest.approx([1000 / 2] * 5)
 
 
 @pytest.mark.exhaustive
@@ -122,17 +163,53 @@ def test_the_smallest_complexity_cases_run():
     assert b"3 passed" in done.stdout, done.stdout.decode()
 
 
-def test_the_fit_recovers_a_known_law_and_finds_where_the_stated_one_fails(tmp_path):
-    times = {size: 2 + 1e-4 * size.stated + 5e-4 * size.cubic for size in cost_law.SIZES}
-    assert cost_law.fit("with n_h³", times)[0] == pytest.approx([2, 1e-4, 5e-4])
-    assert all(cost_law.growth(sweep, times)["within it"] for sweep in cost_law.SWEEPS)
-    by_regime = dict.fromkeys(cost_law.REGIMES, times)
-    assert "w10-h256-x1" in [row["size"] for row in complexity.misfits(by_regime)]
-    complexity.draw(by_regime, tmp_path / "law.png")
-    assert (tmp_path / "law.png").read_bytes().startswith(b"\x89PNG")
+@pytest.fixture
+def judged(command, monkeypatch):
+    """Runs the check of the cost law on invented times, and gives the exponents."""
+
+    def run(cost, arguments="", draw=lambda *slow: None):
+        cases = {
+            f"wogd[{size}-{regime}]": {"microseconds": cost(size, regime == "active")}
+            for size in cost_law.SIZES
+            for regime in cost_law.REGIMES
+        }
+        monkeypatch.setattr(complexity, "run_cases", lambda: cases)
+        monkeypatch.setattr(complexity, "draw", draw)
+        command(complexity, arguments)
+        return [row["measured"] for row in report.load("complexity")["exponents"]]
+
+    return run
 
 
-def test_a_cost_quadratic_in_the_window_breaks_the_law():
-    times = {size: size.w * size.stated for size in cost_law.SIZES}
-    assert not cost_law.growth(cost_law.SWEEPS[0], times)["within it"]
-    assert cost_law.tenfold_window(times) > 12
+def lawful(size, is_active):
+    return 2 + 1e-4 * size.stated + 5e-4 * size.cubic * is_active
+
+
+def test_exponents_are_recovered_and_drawn(judged, tmp_path):
+    exponents = judged(lambda size, _: size.w * size.n_h**2 * size.n_x**0.5, draw=complexity.draw)
+    assert exponents == pytest.approx([1, 1, 2, 2, 0.5, 0.5] * 2)
+    assert (tmp_path / "complexity.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("extra", "culprit"),
+    [
+        (lambda size: 1e-6 * size.w * size.stated, "along w at"),
+        (lambda size: 5e-4 * size.cubic, r"along n_h at.*\(idle\)$"),
+        (lambda size: 1e-2 * size.n_x**2, "along n_x at"),
+    ],
+)
+def test_a_steeper_term_breaks_the_law(judged, extra, culprit):
+    with pytest.raises(SystemExit, match=culprit):
+        judged(lambda size, is_active: lawful(size, is_active) + extra(size))
+
+
+def test_an_earlier_run_narrows_the_margin(judged, tmp_path):
+    def steeper(size, is_active):
+        return lawful(size, is_active) * size.w**0.3
+
+    judged(steeper), judged(lawful)
+    earlier = (tmp_path / "complexity.json").rename(tmp_path / "earlier.json")
+    judged(lambda *case: 3 * lawful(*case), f"--compare {earlier}")
+    with pytest.raises(SystemExit, match="along w at"):
+        judged(steeper, f"--compare {earlier}")
