@@ -1,5 +1,6 @@
 """A fleet on a real cluster is a local fleet, whatever happens to its workers."""
 
+import contextlib
 import os
 import pickle
 import threading
@@ -18,32 +19,53 @@ import fastrnn as fr
 from fastrnn._fleet.cluster import backend, journal, shard, shards
 from fastrnn._kernels.stream import LEARN, STEP
 from fastrnn.dask import Fleet
-from tests.fleet.test_fleet import some_ids
+from tests.fleet.support import some_ids
 from tests.registry import CASES, snapshot
 
 WOGD = CASES["wogd-elman"]
 N_WORKERS = 2
 
 
-@pytest.fixture(scope="module")
-def _cluster():
-    with (
-        LocalCluster(
+class Cluster:
+    """One cluster for all tests. It is replaced if a test leaves it short of a worker, or fails."""
+
+    def __init__(self):
+        self._stack, self._client = contextlib.ExitStack(), None
+
+    def client(self, patience=20):
+        if self._client:
+            with contextlib.suppress(OSError):  # which a timeout is too
+                self._client.wait_for_workers(N_WORKERS, timeout=patience)
+                return self._client
+            self.close()
+        cluster = LocalCluster(
             n_workers=N_WORKERS,
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
+        )
+        self._client = self._stack.enter_context(Client(self._stack.enter_context(cluster)))
+        return self._client
+
+    def close(self):
+        self._client = None
+        with contextlib.suppress(OSError):
+            self._stack.close()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with contextlib.closing(Cluster()) as cluster:
+        yield cluster
 
 
 @pytest.fixture
-def client(_cluster):
-    _cluster.wait_for_workers(N_WORKERS, timeout=120)
-    return _cluster
+def client(cluster, request):
+    n_failed = request.session.testsfailed
+    yield cluster.client()
+    if request.session.testsfailed > n_failed:
+        cluster.close()  # its workers may be paused or patched
 
 
 @pytest.fixture
@@ -160,6 +182,8 @@ def test_bad_arguments_are_named_and_change_nothing(client):
     with pytest.raises(ValueError, match="has columns"):
         fleet[0].run(frame[list("wvu")], y)
     assert snapshot(fleet) == before
+    with pytest.raises(ValueError, match="cannot reach a fleet on Dask"):
+        fr.jit.states(fleet, [0])
     with pytest.raises(ValueError, match="template must be"):
         Fleet(fr.Elman(1), client)
     with pytest.raises(ValueError, match="client must be"):
@@ -288,6 +312,14 @@ def test_a_restart_of_every_worker_loses_nothing(client):
     client.restart()
     twins.run(100)
     twins.assert_same_state()
+
+
+@pytest.mark.exhaustive
+def test_these_tests_outlive_a_worker_that_does_not_come_back(cluster):
+    lost = cluster.client()
+    lost.retire_workers(list(lost.nthreads())[:1])
+    eventually(lambda: len(lost.nthreads()) < N_WORKERS)
+    assert len(cluster.client(patience=0.1).nthreads()) == N_WORKERS
 
 
 def test_a_task_that_runs_twice_learns_once(client, monkeypatch):

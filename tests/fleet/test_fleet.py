@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 
 import fastrnn as fr
 from fastrnn._fleet import schedule, store
+from tests.fleet.support import some_ids
 from tests.registry import CASES, cases, every_model, snapshot
 
 WOGD = CASES["wogd-elman"]
@@ -24,13 +25,6 @@ WOGD = CASES["wogd-elman"]
 @pytest.fixture(autouse=True)
 def _small_pages(monkeypatch):
     monkeypatch.setattr(store, "_PAGE_BYTES", 20_000)
-
-
-def some_ids(n_rows, n_ids=12):
-    """Integers and strings, first interleaved and then in long runs."""
-    numbers = np.random.default_rng(1).integers(n_ids, size=n_rows)
-    numbers[n_rows // 2 :].sort()
-    return [n // 2 if n % 2 else str(n // 2) for n in numbers.tolist()]
 
 
 def alone(template, ids, X, y):

@@ -5,42 +5,17 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastrnn._forecasting.stages.covariance import TiledCovariance
-from fastrnn._forecasting.stages.lags import Lags
 from fastrnn._forecasting.stages.least_squares import NestedRls, RlsSpec
 from fastrnn._forecasting.stages.mixer import Ranking
-from fastrnn._forecasting.stages.season import Season
 from fastrnn._kernels.linalg import assign, dot
 from fastrnn._kernels.machine import (
-    Memory,
-    Part,
-    compile_entry,
     constant,
     inline,
-    matrix_at,
     scratch,
     state,
-    type_of,
 )
+from tests.forecasting.drivers import Driver, SeasonDriver
 from tests.oracles import forecaster as oracles
-
-
-class Driver(Part):
-    """Hands its `step` the rows of a matrix in `row`, with their targets, and a row to fill."""
-
-    @inline
-    def main(self, x, y, out, n_rows, width):
-        rows, targets = matrix_at(x, n_rows, len(self.row)), matrix_at(y, n_rows, 1)
-        for t in range(n_rows):
-            assign(self.row, rows[t])
-            self.step(t, targets[t, 0], matrix_at(out, n_rows, width)[t])
-        return 0
-
-    def run(self, rows, targets, width):
-        self._memory, out = Memory(self), np.zeros((len(rows), width))
-        arrays = [np.ascontiguousarray(array) for array in (rows, targets, out)]
-        addresses = (*self._memory.addresses, *(array.ctypes.data for array in arrays))
-        compile_entry(type_of(self)).call(*addresses, len(rows), width)
-        return out
 
 
 class RlsDriver(Driver):
@@ -83,17 +58,6 @@ class RankingDriver(Driver):
     def step(self, t, target, out):
         out[0] = self.ranking.blend(self.row)
         self.ranking.learn(self.row, target, 1.0, t + 1.0, 1.0)
-
-
-class SeasonDriver(Driver):
-    def __init__(self, longest):
-        self.season, self.lags, self.row = Season(longest, ()), Lags(longest + 40), scratch(1)
-
-    @inline
-    def step(self, t, target, out):
-        out[0] = self.season.echo(self.lags.values(), 0)
-        self.lags.push(target, True)
-        self.season.follow(self.lags, 1e9, 1e9, True)
 
 
 def regression(n_rows, n):

@@ -25,7 +25,7 @@ from fastrnn._forecasting.stages.smoothing import Smoother, Smoothing, Smoothing
 from fastrnn._forecasting.stages.uncertainty import Uncertainty, UncertaintySpec
 from fastrnn._kernels.linalg import assign
 from fastrnn._kernels.machine import inline, scratch
-from tests.forecasting.test_parts import Driver, SeasonDriver
+from tests.forecasting.drivers import Driver, SeasonDriver
 from tests.oracles import forecaster as oracles
 
 NOISE = np.random.default_rng(0).normal(size=4000)

@@ -6,7 +6,7 @@ import pytest
 import fastrnn as fr
 
 from ..agreement import assert_agree, describe, pair
-from ..kernels.test_projection import SPECTRA, Checked, with_singular_values
+from ..kernels.support import SPECTRA, Checked, with_singular_values
 
 pytestmark = pytest.mark.exhaustive
 
