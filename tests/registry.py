@@ -32,8 +32,8 @@ class Case:
 
 
 def learner(kind, network, **settings):
-    def make(seed=0):
-        return kind(network, seed=seed, **settings)
+    def make(seed=0, **changes):
+        return kind(network, seed=seed, **settings | changes)
 
     labels = settings.get("loss") == "cross_entropy"
     return Case(make, network.n_inputs, network.n_outputs, labels)

@@ -21,6 +21,7 @@ ESSENTIALS = [
     "tests/models/test_contract.py",
     "tests/saving/test_files.py",
     "tests/fleet/test_fleet.py",
+    "tests/interfaces/test_jit.py",
     "tests/kernels/test_cache.py",
     *(f"tests/cli/test_{topic}.py" for topic in ("run", "state", "processes")),
 ]

@@ -205,7 +205,7 @@ def test_a_bad_row_is_skipped_on_the_client(client):
 def test_a_diverged_stream_warns_once_on_the_client(client):
     ids, (X, y) = ["a", "bad", "c"] * 30, WOGD.rows(90)
     y[31::3] = 1e308
-    fleet, local = Fleet(WOGD.make(), client), fr.Fleet(WOGD.make())
+    fleet, local = Fleet(WOGD.make(scale=False), client), fr.Fleet(WOGD.make(scale=False))
     with pytest.warns(RuntimeWarning, match=r"\['bad'\] diverged") as caught:
         assert_array_equal(fleet.run(ids, X, y), local.run(ids, X, y))
     assert [warning.filename for warning in caught] == [__file__] * 2

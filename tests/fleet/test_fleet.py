@@ -246,9 +246,9 @@ def test_a_diverged_stream_harms_no_other(name):
     case = CASES[name]
     X, y = case.rows(90)
     ids = ["a", "bad", "c"] * 30
-    expected, _ = alone(case.make(), ids, X, y)
+    expected, _ = alone(case.make(scale=False), ids, X, y)
     y[31::3] = 1e308
-    fleet = fr.Fleet(case.make(), threads=1)
+    fleet = fr.Fleet(case.make(scale=False), threads=1)
     with pytest.warns(RuntimeWarning, match=r"\['bad'\] diverged") as caught:
         guesses = fleet.run(ids, X, y)
     assert [warning.filename for warning in caught] == [__file__]
@@ -265,6 +265,20 @@ def test_a_diverged_stream_harms_no_other(name):
         del fleet["bad"]
         assert_array_equal(fleet.run(["bad"], X[1:2], y[1:2]), expected[1:2])
     assert fleet.failed == ()
+
+
+@pytest.mark.parametrize("n_rows", [1, 3000])
+def test_a_wild_value_warns_once_and_fails_no_stream(n_rows):
+    (X, y), fleet, model = WOGD.rows(100 + n_rows), fr.Fleet(WOGD.make()), WOGD.make()
+    fleet.run([1] * 100, X[:100], y[:100])
+    y[100] = 1e200
+    with pytest.warns(RuntimeWarning, match=r"in the streams \[1\].*taken as missing"):
+        predictions = fleet.run([1] * n_rows, X[100:], y[100:])
+    with pytest.warns(RuntimeWarning):
+        assert_array_equal(predictions, model.run(X, y)[100:])
+    with warnings.catch_warnings(action="error"):
+        fleet.run([1], X[:1], [1e200])
+    assert (fleet.failed, fleet[1].n_ignored) == ((), 2)
 
 
 def test_concurrent_callers_lose_no_row():

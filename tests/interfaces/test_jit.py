@@ -87,9 +87,9 @@ def test_divergence_raises_at_the_same_row_as_in_run():
     X, y = WOGD.rows(30)
     y[12:] = 1e308
     with pytest.raises(fr.DivergenceError) as expected:
-        WOGD.make().run(X, y)
+        WOGD.make(scale=False).run(X, y)
     with pytest.raises(fr.DivergenceError, match="diverged") as caught:
-        predict_and_step(jit.state(WOGD.make()), X, y[:, None])
+        predict_and_step(jit.state(WOGD.make(scale=False)), X, y[:, None])
     assert caught.value.row == expected.value.row
 
 
@@ -142,13 +142,13 @@ def test_a_fleet_may_grow_or_go_but_keeps_the_streams_that_it_has_lent(monkeypat
 
 def test_a_stream_that_diverges_in_compiled_code_has_failed_and_harms_no_other():
     X, y = WOGD.rows(30)
-    fleet = fr.Fleet(WOGD.make())
+    fleet = fr.Fleet(WOGD.make(scale=False))
     states = jit.states(fleet, ["bad"] * 30 + ["good"] * 30)
     with pytest.raises(fr.DivergenceError):
         run_streams(states[:30], X, np.full((30, 1), 1e308))
     assert fleet.failed == ("bad",)
     states = jit.states(fleet, ["good"] * 30)
-    assert_array_equal(run_streams(states, X, y[:, None])[:, 0], WOGD.make().run(X, y))
+    assert_array_equal(run_streams(states, X, y[:, None])[:, 0], WOGD.make(scale=False).run(X, y))
 
 
 def test_threads_step_different_streams_at_once():
