@@ -31,8 +31,7 @@ def alone(template, ids, X, y):
     predictions, models = np.empty(y.shape), {}
     for name in dict.fromkeys(ids):
         rows = [row for row, other in enumerate(ids) if other == name]
-        models[name] = copy.deepcopy(template)
-        models[name].reset_state()
+        models[name] = fr.Fleet(template).template
         predictions[rows] = models[name].run(X[rows], y[rows])
     return predictions, models
 
@@ -54,6 +53,15 @@ def test_each_stream_equals_its_model_alone(case, threads, tmp_path):
     assert list(fleet) == list(models)
     assert all(snapshot(fleet[name]) == snapshot(models[name]) for name in models)
     assert (fleet.threads, fleet.failed) == (threads, ())
+
+
+@every_model
+def test_a_new_stream_has_what_its_template_learned_on_a_fresh_sequence(case):
+    template, (X, y) = case.make(), case.rows(21)
+    template.run(X[:20], y[:20])
+    fleet = fr.Fleet(template)
+    template.reset_state()
+    assert_array_equal(fleet.run(["new"], X[20:], y[20:]), template.run(X[20:], y[20:]))
 
 
 @every_model
