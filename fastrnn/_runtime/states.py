@@ -10,10 +10,11 @@ from numba import extending, types
 from numba.core.errors import TypingError
 from numpy.typing import NDArray
 
+from .._kernels.gate import ROW, SCRATCH, leave_lane, take_lane
 from .._kernels.machine import atomic_load, call_entry, matrix_at
 from .._kernels.stream import ALONE, CHECK, FIRST_WILD, OK
 from .errors import DivergenceError
-from .gate import ROW, SCRATCH, Gate, leave_lane, take_lane
+from .gate import Gate
 from .handle import Handle
 
 (
