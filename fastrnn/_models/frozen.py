@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._kernels.rules import frozen
-from .._kernels.stage.stage import Stage
+from .._kernels.stage.blocks import BlockStream
+from .._kernels.stage.stage import Stage, StagedStream
 from .._runtime import checks
 from .._saving.files import Header
 from .engines import forward_engine, weight_shapes
 from .model import Setting
 from .network_model import LOSSES, NetworkModel, check_network
-from .networks import Network, decode
+from .networks import Network, OutputFeedback, decode
 from .scaling import GivenScaling
 
 
@@ -60,7 +61,9 @@ class Frozen(NetworkModel):
         check_network(network)
         loss, dtype = checks.choice("loss", loss, LOSSES), checks.precision(dtype)
         rule = frozen.Frozen(forward_engine(network, dtype), LOSSES[loss])
-        self._attach_stage(Stage(rule, False), {"network": network, "loss": loss, "dtype": dtype})
+        root = StagedStream if isinstance(network, OutputFeedback) else BlockStream
+        settings = {"network": network, "loss": loss, "dtype": dtype}
+        self._attach_stage(Stage(rule, False), settings, root)
         self._set_weights(self._checked_weights(weights))
         self._fix_units(weights, scaling)
 

@@ -121,6 +121,26 @@ def test_an_infinite_target_is_refused(learner):
     assert learner.run(learner.start(), X, y)[0] == learner.code("REFUSED")
 
 
+@pytest.mark.filterwarnings("ignore:.*taken as missing")
+def test_scaling_taps_and_delay_go_on_working(tmp_path):
+    """The units change after the export, and a wild value comes on each side."""
+    case = CASES["wogd-taps-delay"]
+    model, (X, y) = case.make(), case.rows(400)
+    X, y = 300 + 20 * X, y * np.where(np.arange(400) < 100, 1e-3, 50)
+    X[300, 0], y[350] = 1e12, -1e12
+    model.run(X[:60], y[:60])
+    exported, scaling = Exported(model, tmp_path), model.scaling
+    code, answers = exported.run(exported.start(), X[60:], y[60:])
+    assert code == 0
+    # So large a change amplifies rounding. The yardstick is what the targets' last bits do.
+    nudged = copy.deepcopy(model).run(X[60:], np.nextafter(y[60:], np.inf))
+    expected = model.run(X[60:], y[60:])
+    assert_close(answers[:40], expected[:40])
+    assert np.abs(answers - expected).max() < 30 * np.abs(nudged - expected).max() < 1e-5
+    assert model.n_ignored >= 2
+    assert model.scaling["target_scale"] > 100 * scaling["target_scale"]
+
+
 def test_a_divergence_gives_nan_from_its_row_on_until_a_new_start(tmp_path):
     weights = {"W": [[0.5]], "U": [[1.0]], "C": [[1.0]], "D": [[3e38]]}
     model = fr.Frozen(fr.Elman(1, 1, bias=False, skip=True), weights, dtype="float32")
@@ -158,4 +178,4 @@ def test_the_object_has_three_functions_and_no_variables_and_needs_only_libm(eit
     assert {name for name in kinds if kinds[name] == "T"} == own
     assert set(kinds.values()) <= set("TtrU")
     needed = {name for name in kinds if kinds[name] == "U"}
-    assert needed <= {"memset", "memcpy", "exp", "log", "log1p", "pow", "sqrt"}
+    assert needed <= {"memset", "memcpy", "exp", "exp2", "log", "log1p", "pow", "sqrt"}

@@ -27,8 +27,17 @@ EMULATORS = {
 }
 MODELS = {name: case for name, case in CASES.items() if not case.raw}
 MODELS["frozen-lstm"] = frozen(fr.LSTM(1, 9), dtype="float32")
-MODELS["frozen-gru"] = frozen(fr.GRU(2, 16, 2, recurrent_bias=True), dtype="float32")
-EMULATED = ["wogd-lstm", "wogd-fast", "ragd", "ekf-elman", "frozen-lstm", "frozen-gru"]
+MODELS["frozen-gru"] = frozen(fr.GRU(2, 16, 2, taps=2, recurrent_bias=True), dtype="float32")
+EMULATED = [
+    "wogd-lstm",
+    "wogd-fast",
+    "ragd",
+    "ekf-elman",
+    "wogd-taps-delay",
+    "ragd-delay",
+    "frozen-lstm",
+    "frozen-gru",
+]
 
 
 def c_array(name, values):

@@ -17,6 +17,11 @@ from numpy.testing import assert_allclose
 import fastrnn as fr
 
 from ..agreement import describe, stream
+from ..models.test_frozen_blocks import (
+    assert_a_run_equals_its_steps,
+    assert_an_overflow_names_its_row,
+    scaled_and_frozen,
+)
 from ..registry import CASES
 
 N_ROWS = 600
@@ -89,6 +94,14 @@ def test_a_fleet_gives_what_its_models_would(name):
     predictions = fr.Fleet(case.make()).run(ids, X, y)
     for own in (ids == 0, ids == 1):
         np.testing.assert_array_equal(predictions[own], case.make().run(X[own], y[own]))
+
+
+@pytest.mark.filterwarnings("ignore:.*taken as missing")
+def test_a_frozen_cell_takes_blocks_as_it_takes_rows():
+    model, X = scaled_and_frozen(fr.GRU(2, 3, taps=3), n_rows=40)
+    X[20] = 1e9
+    assert_a_run_equals_its_steps(model, X[:25], [5, 16])
+    assert_an_overflow_names_its_row(70)
 
 
 def test_jit_steps_as_the_model_does():

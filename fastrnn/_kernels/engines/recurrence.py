@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..cells.base import Cell, Vectors, load, store
-from ..linalg import dot
+from ..linalg import copy_rows, dot
 from ..machine import Lanes, Tensor, inline, kernel, scratch, sequence, state, unrolled
 from ..panels import choose_panels
 from .base import CellEngine, Sizes
@@ -43,20 +43,40 @@ class Recurrence(CellEngine):
             recurrent = recurrent[:-1] + (recurrent[-1] + self.b[0, j],)  # noqa: RUF005
         return cell.forward(fed, recurrent, unrolled(cell.n_states, load, (before, j)))
 
-    @kernel
-    def step(self, after: Tensor, before: Tensor, x: Tensor) -> None:
-        cell, panels, W = self.cell, self.panels, self.panels.hold(self.W)
+    @inline
+    def _step(self, after: Tensor, before: Tensor, x: Tensor, W: Any) -> None:
+        cell, panels = self.cell, self.panels
         for panel in range(panels.count):
             j = panels.at(before, panel)
             fed = panels.add_products(unrolled(cell.n_gates, load, (self.nothing, j)), x, self.U, j)
             unrolled(cell.n_states, store, (after, j, self._cell_step(fed, before, W, j)[0]))
 
     @inline
-    def read_out(self) -> None:
+    def _read(self, logits: Tensor, h: Tensor, x: Tensor) -> None:
         for o in range(len(self.C)):
-            self.logits[o] = dot(self.C[o], self.after[0])
+            logits[o] = dot(self.C[o], h)
         for o in range(len(self.D)):
-            self.logits[o] += dot(self.D[o], self.x)
+            logits[o] += dot(self.D[o], x)
+
+    @kernel
+    def step(self, after: Tensor, before: Tensor, x: Tensor) -> None:
+        self._step(after, before, x, self.panels.hold(self.W))
+
+    @inline
+    def read_out(self) -> None:
+        self._read(self.logits, self.after[0], self.x)
+
+    @kernel
+    def sweep(self, logits: Tensor, xs: Tensor, spare: Tensor) -> None:
+        """`forward` through many rows, which leaves the last state in `after`."""
+        after, before, W = self.after, spare, self.panels.hold(self.W)
+        if len(xs) & 1:
+            after, before = before, after
+        copy_rows(after, self.before)
+        for row in range(len(xs)):
+            after, before = before, after
+            self._step(after, before, xs[row], W)
+            self._read(logits[row], after[0], xs[row])
 
     @inline
     def glance(self, context: Any) -> None:
