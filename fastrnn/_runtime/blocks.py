@@ -18,7 +18,17 @@ _MOST_FORMS = 4
 class Block:
     """Room for the rows and predictions of one form of call."""
 
-    __slots__ = ("X", "arguments", "inputs", "n_rows", "out", "places", "targets", "y")
+    __slots__ = (
+        "X",
+        "arguments",
+        "checked_dtype",
+        "inputs",
+        "n_rows",
+        "out",
+        "places",
+        "targets",
+        "y",
+    )
 
     def __init__(self, batch: Batch, X: Any, y: Any, n_outputs: int) -> None:
         self.n_rows = batch.n_rows
@@ -33,6 +43,7 @@ class Block:
         self.X: Any = None if X is None else self.inputs.reshape(X.shape)
         self.y: Any = None if self.targets is None else self.targets.reshape(y.shape)
         self.out = batch.like_targets(out)
+        self.checked_dtype: Any = None  # that of the caller's last `out`
 
 
 class Blocks:

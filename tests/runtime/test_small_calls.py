@@ -46,6 +46,7 @@ def test_a_later_call_leaves_an_earlier_result_alone():
 @pytest.mark.parametrize("n_rows", [4, 5000])
 def test_a_bad_out_or_row_is_named_and_changes_nothing(n_rows):
     (X, y), model = WOGD.rows(n_rows), WOGD.make()
+    model.run(X, y, out=np.zeros(n_rows))
     before, out = snapshot(model), np.zeros(n_rows)
     for wrong, message in [
         ([0.0] * n_rows, "not list"),
