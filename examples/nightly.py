@@ -44,7 +44,7 @@ def judge(table: pd.DataFrame) -> None:
 
 
 def night(state: Path, rows: pd.DataFrame) -> pd.DataFrame:
-    """The whole job. The rows may overlap those of earlier nights."""
+    """The whole job. The rows may overlap those of earlier nights, which a warning counts."""
     model = fr.load(state) if state.exists() else new_model()
     model.update(rows)
     model.save(state)
@@ -83,7 +83,8 @@ def main(arguments: list[str] | None = None) -> None:
     state = options.output / "nightly.state"
     state.unlink(missing_ok=True)
     midnights = pd.date_range(end=table["time"].max().normalize(), periods=options.nights)
-    forecasts = [night(state, table[table["time"] < midnight]) for midnight in midnights]
+    nights = midnights.searchsorted(table["time"], side="right")
+    forecasts = [night(state, table[nights == number]) for number in range(options.nights)]
     first_hours = forecasts[-1].groupby("sensor").head(3)
     print(f"\nThe last night's forecast\n{first_hours.to_string(float_format='%.1f')}")
     draw(table, pd.concat(forecasts), options.output / "nightly.png")

@@ -81,6 +81,7 @@ _TABLE_OPTIONS = [
     _one("--delay", "ROWS", "Targets belong this many rows back.", type=click.IntRange(0, 10_000)),
     _one("--state", "FILE", "Resume from this file if it exists, and save to it.", type=_FILE),
     _one("--output", "FILE", "Write here: .csv, .gz, .jsonl or .parquet.", type=_FILE_OR_DASH),
+    click.Option(["--status"], is_flag=True, help="Write every row, with what became of it."),
     _one("--plot", "FILE", "Draw the ids that did worst to this picture.", type=_FILE),
     _many("--missing", "TEXT", "Another spelling of a missing value, such as -200."),
     _one("--on-error", "stop|skip", "What to do with a bad row; stop by default.", **_ON_ERROR),

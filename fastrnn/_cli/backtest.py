@@ -5,11 +5,11 @@ import pyarrow as pa
 from click import ClickException
 
 from .._adapters.chart import Chart
+from .._forecasting.files.destination import open_destination
 from .._forecasting.tables.backtest import backtest
 from .._forecasting.tables.schema import result_name
 from .._forecasting.tables.scores import Scores
 from .batches import as_columns, whole
-from .destination import open_destination
 from .opening import opened
 from .options import Options
 from .pictures import save_chart
@@ -22,23 +22,29 @@ def run_backtest(options: Options) -> None:
         raise ClickException("give the number of steps to forecast, such as --forecast 24")
     if options.future:
         raise ClickException("a backtest takes future inputs from FILE itself: leave --future out")
+    if options.status:
+        raise ClickException(
+            "a backtest writes forecasts, which have no status: leave --status out"
+        )
     with opened(options, saves=False) as job:
         _, state, roles, table = job
         if table is None:
             raise ClickException(f"{options.file} has no rows of data")
         given = whole(*table)
-        table[1].take_notes(state)
-        result = backtest(state.panel, as_columns(given, state), steps, quantiles=options.quantiles)
+        table[1].take_notes(state.notes)
+        columns = as_columns(given, table[1], state, state.panel)
+        result = backtest(state.panel, columns, steps, quantiles=options.quantiles)
         state.panel = panel = result.panel
 
         baselines = [result_name("baseline", target, roles.targets) for target in roles.targets]
         results = Results(job, ("origin", "step", *baselines))
         origins = results.stamps(result.origins, result.origin_offsets)
-        rows = results.table(panel.timeline.names, result.predicted, given)
         naive = (pa.array(own, from_pandas=True) for own in result.baseline.T)
-        with open_destination(options.output, results.header, None) as output:
-            output.write(pa.table([*rows.columns, origins, result.steps, *naive], results.names))
-            output.commit()
+        names, more = panel.timeline.names, (origins, result.steps, *naive)
+        with open_destination(options.output, results.header) as output:
+            output.write(results.table(names, result.predicted, given, *more))
+            with output.committing():
+                pass
 
         summarise_times(state, panel.timeline.totals() | {"absent": 0, "open": 0})
         targets = range(len(roles.targets))

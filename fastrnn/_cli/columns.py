@@ -1,12 +1,12 @@
 """Which column is what."""
 
-import dataclasses
 import re
 from collections.abc import Sequence
 
 from click import ClickException
 
 from .._forecasting.files.faults import listed, quoted
+from .._forecasting.files.hints import Roles
 from .._forecasting.files.kinds import Kind, folded
 from .._forecasting.files.layout import Layout
 from .messages import say, warn
@@ -15,25 +15,6 @@ from .options import Options
 _COUNTER_NAME = re.compile(r"#|i|n|t|n[or]\.?|idx?|index|instant|row|sample|step|unnamed: 0")
 # More than the hours of a day, which also count up for a while.
 _ROWS_TO_SHOW_A_COUNTER = 25
-
-
-@dataclasses.dataclass(frozen=True)
-class Roles:
-    """Columns by name, as a state keeps them. `table` names them all, used or not.
-
-    `labels` are copied to the output: the `time` columns, or without those any that hold dates.
-    """
-
-    targets: list[str]
-    inputs: list[str]
-    time: list[str]
-    id: list[str]
-    labels: list[str]
-    table: list[str]
-
-    @property
-    def used(self) -> set[str]:
-        return {*self.targets, *self.inputs, *self.time, *self.id}
 
 
 def position(name: str, names: Sequence[str], is_asked: bool = False) -> int:

@@ -1,16 +1,10 @@
 """What the commands tell their user, on standard error."""
 
-import re
 import sys
 
 from tqdm import tqdm
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: str) -> str:
-    """With the characters that a terminal would obey spelled out, as in \\x1b."""
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+from .._forecasting.files.faults import printable
 
 
 def say(text: str) -> None:

@@ -11,16 +11,17 @@ from typing import NamedTuple
 import pyarrow as pa
 from click import ClickException
 
+from .._forecasting.files.hints import Roles
+from .._forecasting.files.reader import RowReader
 from .._forecasting.files.source import Source
 from .._forecasting.tables.schema import Columns
 from .batches import as_columns, whole
-from .columns import Roles, announce
-from .destination import check_files
-from .doubts import voice_doubts
+from .columns import announce
+from .doubts import check_doubts
 from .messages import say, warn
 from .options import Options
+from .paths import check_files
 from .pictures import check_picture
-from .rows import RowReader
 from .state import State, in_use
 from .survey import Survey, survey
 
@@ -55,7 +56,7 @@ def opened(options: Options, saves: bool) -> Iterator[Opened]:
             state = state or State.new(found.roles, options)
             state.assign(found.roles, options)
             result = Opened(options, state, found.roles, (found, _reader(found, state)))
-            voice_doubts(found.layout, found.roles, found.options, state.panel.timeline.is_dated)
+            check_doubts(found.layout, found.roles, found.options)
         elif state and saved:
             state.assign(saved, options)
             result = Opened(options, state, saved, None)
@@ -67,13 +68,13 @@ def opened(options: Options, saves: bool) -> Iterator[Opened]:
 
 def _reader(table: Survey, state: State) -> RowReader:
     """The types of a Parquet file tell of its zone, and of whether its ids are integers."""
-    panel, roles, typed = state.panel, table.roles, table.source.typed
-    for field in typed.schema if typed else ():
+    panel, roles, typed = state.panel, table.roles, table.source.parquet
+    for field in typed.schema_arrow if typed else ():
         if [field.name] == roles.id and pa.types.is_integer(field.type):
             state.like_id = 0
         if [field.name] == roles.time:
             panel.tz = panel.tz or getattr(field.type, "tz", None)
-    reader = RowReader(table.layout, roles, table.options, state)
+    reader = RowReader(table.layout, roles, table.options, state.notes, panel)
     if roles.time:
         panel.expect_stamps(are_dates=reader.dates is not None)
     return reader
@@ -99,6 +100,7 @@ def read_future(options: Options, state: State, roles: Roles) -> Columns | None:
             found = survey(source, own, dataclasses.replace(roles, targets=[], labels=[]))
             if found is None:
                 raise ClickException("it has no rows of data")
-            return as_columns(whole(found, _reader(found, state)), state)
+            reader = _reader(found, state)
+            return as_columns(whole(found, reader), reader, state, state.panel)
         except (ClickException, ValueError) as error:
             raise ClickException(f"--future {options.future}: {error}") from None

@@ -32,3 +32,4 @@ class Options(Hints):
     state: str | None
     output: str | None
     plot: str | None
+    status: bool

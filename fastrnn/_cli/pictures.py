@@ -11,12 +11,13 @@ from click import ClickException
 
 from .._adapters.chart import Chart
 from .._adapters.drawing import literal
+from .._forecasting.files.faults import printable
 from .._forecasting.tables.panel import Panel
 from .._runtime.extras import needs
 from .._runtime.rows import Matrix
 from .._saving.files import replacing
-from .destination import check_writable
-from .messages import printable, say, warn
+from .messages import say, warn
+from .paths import check_writable
 
 
 def _format(path: str) -> str:

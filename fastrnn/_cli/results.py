@@ -9,13 +9,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._forecasting.files.typed import format_of
+from .._forecasting.files.writing import as_cells
 from .._forecasting.tables.date_forms import format_dates, split_stamps
 from .._forecasting.tables.panel import Predicted
 from .._forecasting.tables.results import Writer
 from .._forecasting.tables.rows import NEVER, Integers, Stamps
 from .._forecasting.tables.schema import part_names, result_name
 from .opening import Opened
-from .writing import as_text
 
 
 class Results:
@@ -37,24 +37,32 @@ class Results:
             self.names += [f"{target}_observed" if target in taken else target, *names]
         self.names += more
         self.first_target = self.names[len(copied)]
-        self.header = ",".join(as_text(pa.array(self.names)).to_pylist()) + "\n"
+        self.header = ",".join(as_cells(pa.array(self.names)).to_pylist()) + "\n"
 
-    def table(self, ids: NDArray[Any], predicted: Predicted, given: pa.Table | None) -> pa.Table:
+    def table(
+        self, ids: NDArray[Any], predicted: Predicted, given: pa.Table | None, *more: Any
+    ) -> pa.Table:
         """`given` holds the rows as they were read. Without it, their times are spelled anew."""
-        (rows, values), n_labels = predicted, len(self._roles.labels)
-        kind = pa.string() if ids.dtype == object else pa.int64()
-        columns = [pa.array(ids[rows.ids], kind)] if self._roles.id else []
+        (rows, values), n_labels, columns = predicted, len(self._roles.labels), []
+        if self._roles.id:
+            names = (
+                pa.array(map(str, ids[rows.ids]))
+                if given is None
+                else given["id"].take(rows.numbers)
+            )
+            like = next(iter(ids), self._state.like_id)
+            kind = pa.int64() if ids.dtype != object or not len(ids) else pa.uint64()
+            columns.append(names.cast(pa.string() if isinstance(like, str) else kind))
         if given is None or self._is_typed:
             stamps = self.stamps(rows.stamps, rows.utc_offsets)
             columns += [stamps] if self._is_typed else split_stamps(stamps, n_labels)
         else:
-            places = np.searchsorted(given["line"], rows.numbers)
-            columns += [given[f"label {j}"].take(places) for j in range(n_labels)]
+            columns += [given[f"label {j}"].take(rows.numbers) for j in range(n_labels)]
         no_quantiles = [np.full(len(rows), np.nan)] * (len(self._parts) - len(values))
         for j in range(len(self._roles.targets)):
             parts = rows.targets[:, j], *values[:, :, j], *no_quantiles
             columns += [pa.array(part, from_pandas=True) for part in parts]  # NaN becomes null
-        return pa.table(columns, self.names[: len(columns)])
+        return pa.table([*columns, *more], self.names)
 
     def stamps(self, stamps: Stamps, offsets: Integers) -> pa.Array:
         """Null where one cannot be told."""

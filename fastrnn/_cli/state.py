@@ -12,8 +12,11 @@ from click import ClickException
 
 from .._fleet.fleet import Fleet
 from .._fleet.ids import Id
+from .._forecasting.files.destination import Bookmark
+from .._forecasting.files.hints import Forms, Roles
+from .._forecasting.migrations.command_line import resume_format_1
 from .._forecasting.model import Forecaster
-from .._forecasting.tables.adoption import adopt, hand_back, resume_format_1
+from .._forecasting.tables.adoption import adopt, hand_back
 from .._forecasting.tables.forecaster import TableForecaster, around, panel_of
 from .._forecasting.tables.panel import Panel
 from .._forecasting.tables.schema import Schema
@@ -21,21 +24,16 @@ from .._forecasting.tables.spans import Span, parse_every, parse_span, spell
 from .._forecasting.tables.zones import find_zone
 from .._saving import files
 from .._saving.snapshots import rebuild, snapshot_of
-from .columns import Roles
-from .destination import Bookmark
 from .options import Options
 
 _LONGEST_HORIZON = 1000  # each step costs time in every row; further intervals are extrapolated
 
 
 @dataclasses.dataclass
-class Notes:
+class Notes(Forms):
     """How the files were. `roles` is None for a model that Python saved with no column names."""
 
     roles: Roles | None = None
-    time_format: str | None = None
-    zone: str | None = None
-    decimal: str | None = None
     missing: list[str] = dataclasses.field(default_factory=list)
     output: Bookmark | None = None
 
@@ -125,7 +123,7 @@ class State:
         if roles.time:
             panel.timeline.begin_table()
         else:
-            panel.every = None
+            panel.timeline.every = None
         self.notes.roles = roles
 
     def save(self, path: str) -> None:
@@ -155,10 +153,11 @@ def _set_times(panel: Panel, options: Options, is_new: bool) -> None:
         find_zone(options.tz)
         _refuse_a_change(options.state, "tz", options.tz if is_new else panel.tz, options.tz)
         panel.tz = options.tz
-    every = parse_every(options.every) if options.every else panel.every
+    timeline = panel.timeline
+    every = parse_every(options.every) if options.every else timeline.every
     if is_new:
-        panel.every = every
-    elif every not in (panel.every, "auto"):
+        timeline.every = every
+    elif every not in (timeline.every, "auto"):
         asked = spell(every) if isinstance(every, Span) else "none"
         _refuse_a_change(options.state, "every", panel.step or "none", asked)
 

@@ -17,7 +17,7 @@ _FAULTS = "missing_targets", "missing_inputs", "outliers"
 _COUNTS = {
     "absent": ("Filled {} with missing values", "absent row"),
     "skipped": ("Skipped {} not later than the last one learned", "row"),
-    "repeated": ("Left out {} in favour of another at the same point of the time grid", "row"),
+    "repeated": ("Left out {} in favour of another with the same time stamp", "row"),
     "set_aside": ("Set aside {} with a time stamp far ahead of the rest", "row"),
     "open": ("Left {} open for late or restated values", "row"),
     "expired": ("Dropped {}", "silent id"),

@@ -10,13 +10,15 @@ from collections.abc import Iterator
 from click import ClickException
 
 from .._forecasting.files.faults import BadRow, listed
-from .._forecasting.files.kinds import folded
+from .._forecasting.files.hints import Roles
+from .._forecasting.files.kinds import Kind, folded
 from .._forecasting.files.layout import Layout, find_layout
 from .._forecasting.files.numbers import Missing
 from .._forecasting.files.separator import UnclearSeparator
 from .._forecasting.files.source import BLOCK_SIZE, Source
-from .._forecasting.files.table import OPEN_QUOTE, Records
-from .columns import Roles, choose_roles, match_roles, undecided
+from .._forecasting.files.table import OPEN_QUOTE, Records, Table
+from .._forecasting.files.typed import Split, json_blocks, parquet_blocks, typed_layout
+from .columns import choose_roles, match_roles, undecided
 from .messages import say
 from .options import Options
 
@@ -26,7 +28,7 @@ _LONGEST_WAIT = 0.3  # seconds, for a pause in a pipe
 _MOST_ROWS_HELD = 10  # of a pipe, while they leave its layout open
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Survey:
     """`head` is the text that has been taken from a pipe so far."""
 
@@ -34,14 +36,29 @@ class Survey:
     options: Options
     layout: Layout
     roles: Roles
-    head: str
+    head: str = ""
+    n_empty: int = 0
 
-    def blocks(self) -> Iterator[str]:
-        """All the text from the first row of data on. A file can be read more than once."""
-        n_above = self.layout.first_line - 1
-        for text in itertools.chain([self.head] * self.source.is_live, self.source):
-            yield "".join(io.StringIO(text).readlines()[n_above:]) if n_above > 0 else text
-            n_above -= text.count("\n") if n_above > 0 else 0
+    def blocks(self) -> Iterator[Split | None]:
+        """All the rows, with None for a pause. A file can be read more than once."""
+        source, layout = self.source, self.layout
+        texts = itertools.chain([self.head] * source.is_live, source)
+        if source.format != "csv":
+            yield from parquet_blocks(source.parquet) if source.parquet else json_blocks(texts)
+            return
+        # A line that is short of a number may have lost one in the middle.
+        pairs = enumerate(zip(layout.names, layout.kinds, strict=True), 1)
+        needed = [n for n, (name, kind) in pairs if kind is Kind.NUMBER or name in self.roles.used]
+        shape = layout.separator, layout.first_line, layout.width, max(needed, default=1)
+        table, n_above = Table(layout.names, *shape), layout.first_line - 1
+        for text in texts:
+            if n_above > 0:
+                lines = io.StringIO(text).readlines()
+                text, n_above = "".join(lines[n_above:]), n_above - len(lines)
+            split = table.split(text) if text else None
+            self.n_empty = table.n_empty
+            yield split
+        table.finish()
 
 
 def _samples(source: Source) -> Iterator[tuple[str, bool]]:
@@ -61,8 +78,8 @@ def _samples(source: Source) -> Iterator[tuple[str, bool]]:
 
 def survey(source: Source, options: Options, saved: Roles | None) -> Survey | None:
     """None means that there are no rows."""
-    if source.typed:
-        options = dataclasses.replace(options, separator=",", decimal=".", header_row=1)
+    if source.format != "csv":
+        return _survey_typed(source, dataclasses.replace(options, decimal="."), saved)
     expected = [*options.targets, *options.inputs, *options.time, *(saved.table if saved else ())]
     expected += [options.id] if options.id else []
     wanted, missing = set(map(folded, expected)), Missing(options.missing)
@@ -89,7 +106,7 @@ def survey(source: Source, options: Options, saved: Roles | None) -> Survey | No
                     say(f"Waiting for a value in {listed(empty)}; naming the columns spares this")
                 has_waited = True
                 continue
-        say(f"Reading {source.name}{'' if source.typed else f': {layout}'}")
+        say(f"Reading {source.name}: {layout}")
         return Survey(source, options, layout, roles, text)
 
     records = Records(text, 1, ",")
@@ -102,3 +119,18 @@ def survey(source: Source, options: Options, saved: Roles | None) -> Survey | No
             f"{listed(filled[1:2])}. If they are separated in an unusual way, give --separator"
         )
     return None
+
+
+def _survey_typed(source: Source, options: Options, saved: Roles | None) -> Survey | None:
+    head = "" if source.parquet else next((text for text in source if text.strip()), "")
+    splits = parquet_blocks(source.parquet) if source.parquet else json_blocks([head])
+    block, faults = next(splits, None) or (None, [])
+    if block is None or not block.names:
+        if faults:
+            raise ClickException(f"{source.name} is not what its suffix says: {faults[0]}")
+        return None
+    layout = typed_layout(block, Missing(options.missing))
+    say(f"Reading {source.name}")
+    if saved:
+        return Survey(source, options, layout, match_roles(saved, layout.names, options), head)
+    return Survey(source, options, layout, choose_roles(layout, options, source.is_live), head)

@@ -1,10 +1,10 @@
 """A snapshot on disk: a NumPy .npz archive with a JSON header, and no pickle."""
 
 import contextlib
+import functools
 import itertools
 import json
 import os
-import shutil
 import time
 import zipfile
 from collections.abc import Iterator
@@ -30,12 +30,14 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         raise ValueError(f"{path} is a device or a pipe, and a file would take its place")
     try:
         with _temporary_beside(target) as temporary:
-            with temporary.open("xb") as file:
+            mode = target.stat().st_mode & 0o7777 if target.exists() else None
+            opener = functools.partial(os.open, mode=0o666 if mode is None else mode | 0o200)
+            with open(temporary, "xb", opener=opener) as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, temporary)
+            if mode is not None:  # which the umask may have narrowed
+                temporary.chmod(mode)
             _rename(temporary, target)
     except OSError as error:
         raise type(error)(error.errno, error.strerror or str(error), os.fspath(path)) from None

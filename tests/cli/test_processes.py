@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -176,13 +175,3 @@ def test_the_examples_in_the_manual(monkeypatch):
 def test_the_manual_names_every_option():
     offered = set(re.findall(r"--[a-z-]+", command("run", "--help").out)) - {"--help"}
     assert offered <= set(re.findall(r"`(--[a-z-]+)", DOCS.read_text()))
-
-
-def test_the_tutorial(shared):
-    page = DOCS.with_name("nightly.md").read_text("utf-8")
-    shutil.copy(shared / "data" / "ahead" / "pedestrians.csv.gz", ".")
-    names = {}
-    exec("".join(re.findall(r"```py\n(.*?)```", page, re.DOTALL)), names)
-    errors = names["errors"].mean()
-    assert errors["prediction"] < errors["baseline"]
-    assert len(Path("tomorrow.csv").read_text().splitlines()) == 1 + 2 * 24

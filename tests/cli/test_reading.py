@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 
 import fastrnn as fr
 from fastrnn._forecasting.files import source
+from fastrnn._forecasting.files.reader import RowReader
 from fastrnn._forecasting.files.table import Table
 from tests.cli.support import (
     HEADER,
@@ -263,6 +264,11 @@ def test_a_separator_can_be_named():
         ("n\ty\n1\t1,234\n2\t2,500\n", ",", [1.234, 2.5]),
         ("y\n1,234\n2,500\n", ",", [1.234, 2.5]),
         ("n;y\n1;1.234\n2;950\n", ",", [1234, 950]),
+        ("n;y\n1;1,234\n2;950\n", ".", [1234, 950]),
+        ("n;y\n1;1.234\n2;2.500\n", ".", [1.234, 2.5]),
+        ("n\ty\n1\t1.234\n2\t950\n", ".", [1.234, 950]),
+        ("n|y\n1|1.234\n2|-950\n", ",", [1234, -950]),
+        ("y\n1.234\n950\n", ".", [1.234, 950]),
     ],
 )
 def test_a_mark_that_may_be_decimal_or_not_has_to_be_named(content, mark, values):
@@ -274,17 +280,13 @@ def test_a_mark_that_may_be_decimal_or_not_has_to_be_named(content, mark, values
     ("content", "values", "warning"),
     [
         ("n;y\n1;1,234\n2;2,500\n", [1.234, 2.5], None),
-        ("n\ty\n1\t1.234\n2\t950\n", [1.234, 950], "taken as decimals"),
-        ("n|y\n1|-950\n2|1.234\n", [-950, 1.234], "taken as decimals"),
-        ("y\n950\n1.234\n", [950, 1.234], "taken as decimals"),
         ("n\ty\n1\t1.234\n2\t1950\n", [1.234, 1950], None),
         ("n\ty\n1\t1.234\n2\t2.500\n", [1.234, 2.5], None),
         ("x\ty\n0.5\t1.234\n2\t950\n", [1.234, 950], None),
         ("n,y\n1,1.234\n2,950\n", [1.234, 950], None),
         ("n\ty\n1\t1,234\n2\t0,5\n", [1.234, 0.5], None),
         ("x;y\n0,5;1.234\n1;950\n", [1234, 950], "taken to separate thousands"),
-        ("n;y\n1;1.234\n2;2.500\n", [1.234, 2.5], "taken as decimals"),
-        ("x;y\n0,5;1,234\n1;950\n", [1.234, 950], "taken as decimals"),
+        ("x;y\n0,5;1,234\n1;950\n", [1.234, 950], None),
     ],
 )
 def test_a_mark_that_custom_or_other_cells_explain(content, values, warning):
@@ -438,7 +440,9 @@ def test_both_parsers_give_back_what_was_written_however_it_is_cut(rows, quoting
     lines = io.StringIO(text.getvalue()).readlines()
     splitter, found = Table(["a", "b"], ",", 1, 2), []
     for start in range(0, len(lines), lines_at_once):
-        for block in splitter.split("".join(lines[start : start + lines_at_once])):
+        block, faults = splitter.split("".join(lines[start : start + lines_at_once]))
+        assert not faults
+        if len(block.lines):
             cells = (block.column(j).cells.to_pylist() for j in range(2))
             found += zip(block.lines, *cells, strict=True)
     splitter.finish()
@@ -492,16 +496,35 @@ def test_numbers_as_names_beside_no_name_or_above_text():
 @pytest.mark.parametrize(
     ("content", "options", "words"),
     [
-        (table(ROWS[::-1]), [], "newest rows come first"),
-        ("t y\n1 250\n2 350\n", [], "--separator ' '"),
-        ("t,y\n20240131,1\n20240201,2\n", ["--time", "t"], "--time-format %Y%m%d"),
+        (table(ROWS[::-1]), ["--every=none"], "newest rows come first"),
+        ("t y\n1 250\n2 350\n", ["--separator", " "], "--separator ' '"),
     ],
-    ids=range(3),
+    ids=range(2),
 )
-def test_a_table_that_may_mean_something_else_draws_a_warning(content, options, words):
-    result = run(content, *options)
-    assert result.code == 0
-    assert words in result.err
+def test_a_table_that_may_mean_something_else_is_refused(content, options, words):
+    run(content).assert_refused(words)
+    assert run(content, *options).code == 0
+
+
+@pytest.mark.parametrize(
+    "stamps",
+    [
+        "202311 202312 202401",
+        "20240530 20240531 20240601",
+        "202405312330 202405312345 202406010000",
+        "30/11/68 31/12/68 31/01/69 28/02/69",
+        "28/02/69 31/12/68 31/01/69 31/03/69",
+    ],
+)
+def test_dates_in_bare_digits_and_short_years_run_on(stamps):
+    *known, upcoming = stamps.split()
+    result = run(table([[stamp, 5] for stamp in known], ["t", "y"]), "--time=t", "--forecast=1")
+    assert result.cells("t")[-1] == upcoming
+
+
+def test_a_pipe_whose_short_years_change_century_is_refused():
+    content = "t,y\n31/12/68,1\n31/01/69,2\n"
+    run_line_by_line(content, "--time=t", "--on-error=skip").assert_refused("four digits")
 
 
 def test_a_short_year_among_long_ones_is_not_read_as_the_first_century():
@@ -527,7 +550,7 @@ def test_names_that_are_units_below_a_title():
 
 
 def test_whole_numbers_in_an_earlier_block_count_towards_the_doubt():
-    assert "line 3, column 'y': taken as" in run_line_by_line("n\ty\n1\t950\n2\t1.099\n").err
+    run_line_by_line("n\ty\n1\t950\n2\t1.099\n").assert_refused("line 3", "--decimal")
 
 
 OPEN_METEO = (
@@ -572,8 +595,61 @@ def test_bad_rows_near_the_top_are_not_taken_for_the_header(content, words):
     run(content).assert_refused(words)
 
 
-@pytest.mark.parametrize("label", ["", "Total 2024", "Summe", "2024-01-04"])
-def test_a_last_row_with_no_date_draws_a_warning(label):
-    result = run(f"d,y\n2024-01-01,5\n2024-01-02,6\n2024-01-03,7\n{label},18\n")
-    is_warned = f"line 5, column 'd': {label!r} is not a date" in result.err
-    assert is_warned == (label != "2024-01-04")
+@pytest.mark.parametrize("label", ["", "Total 2024", "Summe", "Celkem"])
+def test_a_last_row_with_no_date_is_refused(label):
+    content = f"d,y\n2024-01-01,5\n2024-01-02,6\n2024-01-03,7\n{label},18\n"
+    run(content).assert_refused("line 5", "totals")
+
+
+def test_totals_under_text_are_refused_unless_the_word_is_a_category():
+    weeks = "week,y\n" + "".join(f"week {n},{n}\n" for n in range(9)) + "Total,36\n"
+    run(weeks).assert_refused("line 11", "totals")
+    assert len(run(weeks, "--on-error=skip").cells("y")) == 9
+    assert len(run("grade,y\n" + "Good,1\nAverage,2\n" * 4).cells("y")) == 8
+
+
+INSTRUMENTS = {
+    "settings beside the units": "X,CH1,CH2,Start,Increment,\nSequence,Volt,Volt,-3e-06,4e-09\n",
+    "settings above": "Model,MSO54\nRecord Length,60\nVertical Scale,0.5,1\n\nX,CH1,CH2\n",
+    "settings below": "X,CH1,CH2\nProbe,10,10\nCoupling,DC,AC\nUnits,V,V\n",
+    "sections": "[Setup]\nRate,Points,Gain\n1000,60,2\n\n[Data]\nX,CH1,CH2\n(s),(V),(V)\n",
+    "two tables of settings": "A,B,C\n1,2,3\n4,5,6\n\nD,E\n7,8\n\nX,CH1,CH2\n",
+    "many settings": "".join(f"Setting {n},{n},{n}\n" for n in range(40)) + "X,CH1,CH2\n",
+    "end marks": "Writer,2\n***End_of_Header***\nChannels,2,\n***End_of_Header***\nX,CH1,CH2\n",
+    "a mark below the names": "X,CH1,CH2\n[Data]\n",
+}
+
+
+@pytest.mark.parametrize("options", [[], ["--target=CH2"]])
+@pytest.mark.parametrize("head", INSTRUMENTS)
+def test_what_instruments_write_around_their_header(head, options):
+    body = table(zip(range(N_ROWS), TEMP, LOAD, strict=True), None)
+    result = run(INSTRUMENTS[head] + body, *options)
+    assert result.code == 0, result.err
+    assert_array_equal(result.numbers(result.header[0]), LOAD)
+    assert result.header[0] == "CH2" or (head, options) == ("settings below", [])
+
+
+def test_signed_stamps_come_back_as_numbers():
+    result = run("t,y\n-2.0E-05,1\n+0.0E+00,2\n+2.0E-05,3\n", "--time=t")
+    assert result.numbers("t").tolist() == [-2e-5, 0, 2e-5]
+
+
+def test_stamps_in_nanoseconds_keep_every_digit():
+    stamps = [str(1_700_000_000 * 10**9 + 7 + 100 * n) for n in range(5)]
+    result = run(table([[t, 1] for t in stamps[:4]], ["t", "y"]), "--time=t", "--forecast=1")
+    assert result.cells("t") == stamps
+
+
+@pytest.mark.parametrize("spoilt", ["{t},x", "x{n},5", "{t}", "2024-13-01 00:00:00,5"])
+def test_many_bad_rows_are_found_in_a_few_tries(spoilt, monkeypatch):
+    tries, convert = [], RowReader._convert
+    monkeypatch.setattr(RowReader, "_convert", lambda *given: tries.append(1) or convert(*given))
+    lines = [(spoilt if n % 3 == 2 else "{t},5").format(t=t, n=n) for n, t in enumerate(HOURS)]
+    result = run("t,y\n" + "\n".join(lines) + "\n", "--time=t", "--on-error=skip")
+    assert "Skipped 20 bad rows" in result.err
+    assert len(tries) <= 4
+
+
+def test_skipping_every_row_is_a_failure():
+    run("t,y\n1,x1\n2,x2\n", "--target=y", "--on-error=skip").assert_refused("none of the 2 rows")

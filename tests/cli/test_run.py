@@ -17,6 +17,7 @@ from numpy.testing import assert_array_equal
 
 import fastrnn as fr
 from fastrnn import _cli
+from fastrnn._cli import batches
 from fastrnn._forecasting import plain
 from fastrnn._forecasting.files import source
 from fastrnn._forecasting.model import MAX_DELAY
@@ -219,10 +220,10 @@ def test_a_failed_run_leaves_the_old_output_and_no_litter():
         ([0, 10, 20, 31, 39, 50], None, "Time step: 10\n"),
         (["2023-12", "2024-01", "2024-02", "2024-03", "2024-04"], None, "Time step: 1 month"),
         ([1, 2, 3, 7, 8], None, "Filled 3 absent rows"),
-        ([1, 2, 2, 3], [1, 2, 3], "Left out 1 row in favour of another"),
+        ([1, 2, 2, 3], None, "Left out 1 row in favour of another"),
         ([5, 6, 1, 2], [1, 2, 5, 6], "Filled 2 absent rows"),
         ([9, 8, 7, 6, 5, 4], [4, 5, 6, 7, 8, 9], "Time step: 1\n"),
-        ([1, 2, 999, 3], [1, 2, 3], "Set aside 1 row"),
+        ([1, 2, 999, 3], [1, 2, 3, 999], "Set aside 1 row"),
         ([1, 1, 2, 2], None, "Warning: the time stamps fit no grid"),
     ],
 )
@@ -232,11 +233,20 @@ def test_gaps_and_disorder(stamps, written, words):
     assert result.cells("t") == list(map(str, written or stamps))
 
 
-def test_every_none_takes_rows_as_they_come():
+def test_every_none_takes_each_row_as_the_next_step():
     stamps = [5, 9, 9, 1, 2]
     result = run(series(stamps), "--time=t", "--every=none")
-    result.assert_predicts(fr.Forecaster().run(y=np.arange(5.0), intervals=True))
-    assert result.numbers("t").tolist() == stamps
+    result.assert_predicts(fr.Forecaster().run(y=[3, 4, 0, 1, 2], intervals=True))
+    assert result.numbers("t").tolist() == sorted(stamps)
+
+
+def test_status_says_what_became_of_every_row():
+    options = "--time=t", "--status", "--forecast=1", "--state=state"
+    assert run(series([1, 2, 2, 3, 5, 6]), *options).cells("status") == [
+        *("learned", "replaced", "learned", "learned", "learned", "learned", "forecast")
+    ]
+    later = run("t,y\n4,9\n6,0\n7,1\n999,2\n", *options)
+    assert later.cells("status") == ["late", "repeated", "learned", "set aside", "forecast"]
 
 
 @pytest.mark.parametrize("order", ["reversed", "halves swapped", "one row late", "restated"])
@@ -249,14 +259,18 @@ def test_a_file_of_many_blocks_is_sorted_as_a_whole(order, monkeypatch):
         "one row late": rows[:5] + rows[6:] + rows[5:6],
         "restated": [own for row in rows for own in [[*row[:2], -1]] * (row[2] < 3) + [row]],
     }[order]
+    monkeypatch.setattr(batches, "_FEWEST_ROWS", 0)
     monkeypatch.setattr(source, "BLOCK_SIZE", 500)
     result = run(table(messy, None), "--time=1", "--id=2")
-    assert sorted(result.out.splitlines()) == sorted(expected.out.splitlines())
+    learned = [line for line in result.out.splitlines() if not line.endswith("-1,,,")]
+    assert sorted(learned) == sorted(expected.out.splitlines())
+    assert len(result.out.splitlines()) == 1 + len(messy)
 
 
 def test_blocks_change_nothing(monkeypatch):
     content = series(np.delete(np.arange(3000), [1500, 2500]))
     whole = run(content, "--time", "t", "--forecast", 2)
+    monkeypatch.setattr(batches, "_FEWEST_ROWS", 0)
     monkeypatch.setattr(source, "BLOCK_SIZE", 999)
     assert run(content, "--time", "t", "--forecast", 2) == whole
     assert "Filled 2 absent rows" in whole.err
@@ -319,7 +333,8 @@ def test_a_forecast_with_inputs_says_that_it_lacks_their_future():
     model = fr.Forecaster(1, horizon=2)
     expected = joined(model.run(TEMP, LOAD, intervals=True), model.forecast(X=[np.nan] * 2))
     result = run(table(), "--input", "temp", "--forecast", 2)
-    result.assert_predicts(expected)
+    assert_array_equal(result.numbers("prediction"), expected.mean)
+    assert np.all(result.numbers("upper")[-2:] > expected.upper[-2:])
     assert "2 of the rows ahead have no future inputs" in result.err
     assert "fade to their mean" in result.err
 
@@ -339,7 +354,7 @@ def test_each_id_is_a_small_forecaster_of_its_own(route):
         expected = joined(past, model.forecast(X=[np.nan] * 2))
         written = np.array(result.cells("site")) == site
         assert_array_equal(result.numbers("prediction")[written], expected.mean)
-        assert_array_equal(result.numbers("upper")[written], expected.upper)
+        assert_array_equal(result.numbers("upper")[written][:-2], past.upper)
         assert_array_equal(result.numbers("time")[written], np.arange(own.sum() + 2))
         squares += (np.diff(LOAD[own]) ** 2).tolist()
     assert f"against {np.mean(squares) ** 0.5:.4g} for" in result.err
@@ -393,6 +408,7 @@ def test_the_picture_shows_the_ids_that_did_worst(name, figures):
 
 @pytest.mark.parametrize("options", [["--time=t"], ["--time=t", "--every=none"], []], ids=str)
 def test_memory_does_not_grow_with_the_file(monkeypatch, options):
+    monkeypatch.setattr(batches, "_FEWEST_ROWS", 0)
     monkeypatch.setattr(source, "BLOCK_SIZE", 2**13)
 
     def peak(n_rows):

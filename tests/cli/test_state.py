@@ -2,6 +2,7 @@
 
 import gzip
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,12 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastrnn as fr
+from fastrnn._cli import batches, state, survey
 from fastrnn._cli import run as running
-from fastrnn._cli import state, survey
 from fastrnn._forecasting.files import source
 from fastrnn._saving import files
 from tests.cli.support import HEADER, LOAD, ROWS, TEMP, edited, run, run_line_by_line, table
+from tests.forecasting.tables.support import taken
 
 pytestmark = pytest.mark.filterwarnings("error")
 STATE = "--state", "state"
@@ -95,7 +97,6 @@ def test_rows_that_share_a_time_stamp_are_each_learned_once(cut, is_replayed):
     first = run(table(rows[:cut]), *TIMED)
     second = run(table(rows if is_replayed else rows[cut:]), *TIMED)
     assert lines(first, second) == lines(run(table(rows)))
-    assert ("count as new" in second.err) == (not is_replayed and cut % 24 > 0)
 
 
 def test_rows_out_of_order_take_their_place_within_the_lateness():
@@ -110,7 +111,7 @@ def test_each_id_has_its_own_clock():
     rows = [[time, site, *row[2:]] for site in "abc" for time, row in enumerate(ROWS[:10])]
     runs = [run(table(rows[:end]), "--id", "site", *TIMED) for end in (14, 30)]
     assert lines(*runs) == lines(run(table(rows), "--id", "site", "--time", "time"))
-    assert {site: fr.load("state")[site].n_rows for site in "abc"} == dict.fromkeys("abc", 10)
+    assert fr.load("state").report()["rows"].to_pylist() == [10] * 3
 
 
 def test_a_gap_between_runs_is_seen_and_the_order_of_day_and_month_is_remembered():
@@ -162,7 +163,7 @@ def test_python_and_the_command_line_share_a_state():
     model.save("state")
     first = run(table(rows[:80]), *STATE)
     model = fr.load("state")
-    assert len(model.update(frame[:100])) == 20
+    assert len(taken(model, frame[:100])) == 20
     model.save("state")
     expected = lines(run(table(rows), "--id=site", "--time=time"))
     assert lines(first, run(table(rows), *STATE)) == expected[40:80] + expected[100:]
@@ -201,11 +202,34 @@ def test_the_state_continues_its_own_output_and_replaces_the_forecast(name, unpa
         assert unpack(Path(name).read_bytes()).decode() == run(table(ROWS[:end]), *options).out
 
 
-def test_an_output_that_is_no_longer_the_states_own_is_not_continued():
-    run(table(ROWS[:25]), "--output", "out.csv", *STATE)
+@pytest.mark.parametrize("is_resumed", [False, True])
+@pytest.mark.parametrize("route", [run, run_line_by_line])
+def test_an_output_that_is_not_the_states_own_is_refused(route, is_resumed):
+    if is_resumed:
+        run(table(ROWS[:25]), "--output", "out.csv", *STATE)
     Path("out.csv").write_text("something else\n" * 1000)
-    run(table(ROWS[25:]), "--output", "out.csv", *STATE)
-    assert Path("out.csv").read_text().splitlines()[1:] == lines(run(table()))[25:]
+    route(table(ROWS[25:]), "--output", "out.csv", *STATE).assert_refused("cannot be continued")
+    assert Path("out.csv").read_text() == "something else\n" * 1000
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.gz", "out.parquet"])
+def test_a_first_run_that_was_killed_before_its_state_can_be_run_again(name):
+    options = "--output", name, "--forecast=2", *TIMED
+    run(table(), *options)
+    Path("state").unlink()
+    assert run(table(), *options).code == 0
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+@pytest.mark.parametrize("fault", ["bad row", "full disk"])
+def test_a_failed_run_leaves_the_output_with_its_forecast(fault, name, monkeypatch):
+    options = "--output", name, "--forecast=2", *TIMED
+    run(table(ROWS[:25]), *options)
+    before = {path: path.read_bytes() for path in (Path(name), Path("state"))}
+    if fault == "full disk":
+        monkeypatch.setattr(files, "write", mock.Mock(side_effect=OSError(28, "No space")))
+    assert run(table(edited(59, "load", "x" if fault == "bad row" else "1")), *options).code == 1
+    assert {path: path.read_bytes() for path in before} == before
 
 
 def test_a_bad_file_changes_nothing_and_can_be_mended_and_run_again():
@@ -227,6 +251,7 @@ def test_what_came_through_a_pipe_before_a_bad_row_is_kept():
 def test_a_long_file_that_fails_keeps_its_last_save_and_the_output_up_to_there(monkeypatch):
     monkeypatch.setattr(running, "SECONDS_BETWEEN_SAVES", 0)
     monkeypatch.setattr(running, "MOST_TIME_SAVING", np.inf)
+    monkeypatch.setattr(batches, "_FEWEST_ROWS", 0)
     monkeypatch.setattr(source, "BLOCK_SIZE", 500)
     monkeypatch.setattr(survey, "_SAMPLE_LINES", 5)
     result = run(table(edited(50, "load", "x")), "--output", "out.csv", *TIMED)
@@ -304,8 +329,6 @@ def test_an_output_that_cannot_be_continued_is_not_replaced_by_less(content, rou
     result = route(content, "--forecast", 1, "--output", "out.csv", *STATE)
     result.assert_refused("out.csv", "cannot be continued")
     assert (Path("state").read_bytes(), Path("out.csv").read_bytes()) == before
-    run(table(ROWS[40:]), "--output", "out.csv", *STATE)
-    assert Path("out.csv").read_text().splitlines()[1:] == lines(run(table()))[40:]
 
 
 def test_an_output_is_not_lost_to_a_change_of_columns():

@@ -15,7 +15,7 @@ import fastrnn as fr
 from fastrnn._saving import files
 from tests import TESTS
 from tests.cli.support import HOURS, LOAD, ROWS, command, run, run_line_by_line, table
-from tests.forecasting.tables.support import PARTS, meters, new
+from tests.forecasting.tables.support import PARTS, ids_of, meters, new, taken
 
 pytestmark = pytest.mark.filterwarnings("error")
 METERS = "--time=time", "--id=id", "--target=load"
@@ -85,10 +85,11 @@ def test_a_forecast_over_a_clock_change(form, upcoming):
     assert result.cells("column 1")[-2:] == upcoming
 
 
-def test_a_pipe_answers_a_row_far_ahead_once_the_next_agrees():
+def test_a_pipe_answers_a_row_far_ahead_at_once_and_goes_on():
     content = table([[t, t % 3] for t in [*range(20), 9999, 20, 500, 501]], ["t", "y"])
     result = run_line_by_line(content, "--time=t")
-    assert result.numbers("t").tolist() == [*range(21), 500, 501]
+    assert result.numbers("t").tolist() == [*range(20), 9999, 20, 500, 501]
+    assert np.isfinite(result.numbers("prediction")).all()
     assert "Set aside 1 row" in result.err
 
 
@@ -97,7 +98,7 @@ def test_a_silent_id_expires():
     result = run(text(frame), *METERS, "--expire=1d", "--forecast=3", "--state=state")
     assert len(result.cells("id")) == len(frame) + 3
     assert "Dropped 1 silent id" in result.err
-    assert list(fr.load("state")) == ["a"]
+    assert ids_of(fr.load("state")) == ["a"]
 
 
 def test_settings_and_quantiles_give_what_python_gives():
@@ -155,7 +156,7 @@ def test_parquet_in_and_out_gives_what_python_gives(ids):
     frame, model = zoned([name.strip() if isinstance(name, str) else name for name in ids]), new()
     frame.to_parquet("in.parquet")
     assert command("run", "in.parquet", *METERS, "--forecast=3", "--output=out.parquet").code == 0
-    expected = pd.concat([model.update(frame), model.forecast()], ignore_index=True)
+    expected = pd.concat([taken(model, frame), model.forecast()], ignore_index=True)
     assert_frame_equal(pd.read_parquet("out.parquet"), expected, check_like=True)
 
 
@@ -186,6 +187,31 @@ def test_the_state_continues_its_output_in_any_format(name, read):
         assert run(text(meters()[:end]), *options, "--state=state", "--output", name).code == 0
     run(text(meters()), *options, "--output", f"whole.{name}")
     assert_frame_equal(read(name), read(f"whole.{name}"))
+
+
+def test_a_parquet_files_types_survive():
+    zones = np.resize(["None", "NA", "EU"], 90)
+    frame = pd.DataFrame({"t": pd.period_range("2016-01", periods=90, freq="M"), "zone": zones})
+    frame = frame.assign(y=np.resize(np.float32([0.1, 7, 3]), 90)).drop([30, 31, 50])
+    frame.to_parquet("in.parquet")
+    model = fr.TableForecaster(time="t", target="y", inputs="zone")
+    result = command("run", "in.parquet", "--time=t", "--input=zone")
+    assert_ends_with(result, model.update(frame), [*PARTS, "y"])
+    assert result.cells("t")[-1] == "2023-06-01"
+
+
+def test_rows_of_nulls_keep_their_place():
+    pd.DataFrame({"x": [1, None, 3], "y": [1, None, 3]}).to_parquet("in.parquet")
+    assert command("run", "in.parquet").cells("y") == ["1", "", "3"]
+
+
+def test_json_lines_with_vast_ids_holes_and_a_bad_line():
+    rows = [{"id": 2**63 + n % 2, "t": n // 2, "y": np.nan if n == 3 else n} for n in range(8)]
+    lines = [*map(json.dumps, rows[:6]), "", "{oops", *map(json.dumps, rows[6:])]
+    run("\n".join(lines), "--id=id", name="in.jsonl").assert_refused("line 8", "JSON")
+    result = command("run", "in.jsonl", "--id=id", "--time=t", "--on-error=skip", "--forecast=1")
+    assert result.cells("id") == [str(2**63), str(2**63 + 1)] * 5
+    assert result.cells("y")[:8] == [*"012", "", *"4567"]
 
 
 @pytest.mark.parametrize("name", ["in.parquet", "in.jsonl"])

@@ -54,7 +54,10 @@ def table_answers(model, rows):
     """A saved table's predictions for these rows, and then its forecast."""
     table = pd.DataFrame(rows).astype({"time": "datetime64[us]"})
     future = table.assign(time=table.time + 24 * table_support.HOUR).groupby("id").head(3)
-    return [*model.update(table).prediction, *model.forecast(future=future).prediction]
+    return [
+        *table_support.taken(model, table).prediction,
+        *model.forecast(future=future).prediction,
+    ]
 
 
 def write_table():

@@ -153,6 +153,13 @@ def test_killed_saves_do_not_pile_up(saved):
     assert list(saved.parent.iterdir()) == [saved]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes")
+def test_a_private_file_is_private_while_it_is_written(saved):
+    saved.chmod(0o600)
+    with files.replacing(saved) as file:
+        assert os.fstat(file.fileno()).st_mode & 0o777 == 0o600
+
+
 def test_saves_at_the_same_time_leave_each_other_alone(saved):
     with files.replacing(saved) as slower:
         slower.write(b"the last to finish")

@@ -1,2 +1,2 @@
-"""From bytes to rows: `source` gives text, `layout` finds the table in it, `table` splits that into
-cells, and `rows` converts the ones that are wanted with `numbers` and `dates`."""
+"""From bytes to rows and back. `source` gives text, `layout` finds the table in it, and `table`
+or `typed` splits that into cells. `reader` converts the wanted ones, and `destination` writes."""

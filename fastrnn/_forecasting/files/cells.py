@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -17,6 +18,16 @@ def first(flags: pa.Array) -> int | None:
     return int(pc.index(flags, True).as_py()) if flags.true_count else None
 
 
+def as_text(cells: pa.Array) -> pa.Array:
+    """Of any type. What has no spelling is empty."""
+    if pa.types.is_nested(cells.type) or "binary" in str(cells.type):
+        return pa.repeat("", len(cells))
+    texts = cells.cast(pa.string()).fill_null("")
+    if pa.types.is_timestamp(cells.type):
+        return pc.replace_substring_regex(texts, r"\.0+(\D|$)", r"\1")
+    return texts
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -26,21 +37,26 @@ class Column:
     def text(self, row: int) -> str:
         return str(self.cells[row].as_py())
 
-    def fault(self, row: int, cause: str) -> BadRow:
-        return BadRow(int(self.lines[row]), cause, self.name)
+    def fault(self, rows: Any, cause: str) -> BadRow:
+        """For one row, or for several by their positions or flags."""
+        if isinstance(rows, pa.Array):
+            rows = rows.fill_null(False).to_numpy(zero_copy_only=False)
+        return BadRow(np.atleast_1d(self.lines[rows]), cause, self.name)
 
 
 @dataclass(frozen=True)
 class Block:
-    """Some rows of a table, by column."""
+    """Some rows of a table, by column. A typed file may have numbers as well as text."""
 
     names: list[str]
     columns: list[pa.Array]
     lines: Lines
 
     def column(self, position: int) -> Column:
-        cells = pc.utf8_trim_whitespace(self.columns[position])
+        cells = pc.utf8_trim_whitespace(as_text(self.columns[position]))
         return Column(self.names[position], cells, self.lines)
 
-    def __getitem__(self, rows: slice) -> "Block":
-        return Block(self.names, [cells[rows] for cells in self.columns], self.lines[rows])
+    def where(self, flags: NDArray[np.bool_]) -> "Block":
+        if flags.all():
+            return self
+        return Block(self.names, [cells.filter(flags) for cells in self.columns], self.lines[flags])

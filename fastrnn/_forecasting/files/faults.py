@@ -1,17 +1,21 @@
 """What is wrong with a file, in words that are safe to show."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _MOST_LISTED = 30
 _MOST_QUOTED = 60
 
 
 class BadRow(ValueError):
-    """A row that cannot be read. The rows before it can."""
+    """A row that cannot be read, or the first of several `lines`. The rows before it can."""
 
-    def __init__(self, line: int, cause: str, column: str | None = None) -> None:
-        super().__init__(f"{place(line, column)}: {cause}")
-        self.line = line
+    def __init__(self, lines: Any, cause: str, column: str | None = None) -> None:
+        self.lines = [lines] if isinstance(lines, int) else lines
+        self.line = int(self.lines[0])
+        super().__init__(f"{place(self.line, column)}: {cause}")
 
 
 class Unclear(BadRow):
@@ -20,6 +24,11 @@ class Unclear(BadRow):
 
 def place(line: int, column: str | None) -> str:
     return f"line {line}" if column is None else f"line {line}, column {quoted(column)}"
+
+
+def printable(text: str) -> str:
+    """With the characters that a terminal would obey spelled out, as in \\x1b."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def quoted(text: str) -> str:

@@ -18,6 +18,7 @@ _UNIT = re.compile(
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|Err:\d+")
 _BEYOND_A_LIMIT = re.compile(r"[<>≤≥]=? ?-?[\d.,]+")
 _MOST_NOTES = 10  # lines above the header that could pass for data
+_MOST_SETTINGS = 200  # lines of any kind between those and the header
 
 
 def filled_width(cells: list[str]) -> int:
@@ -63,6 +64,18 @@ def is_units(cells: list[str]) -> bool:
         return len(cells) > 1 and "-" in cells
     has_values = any(possible_marks(cell) or DATE.fullmatch(cell) for cell in named)
     return not has_values and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in named) >= len(named)
+
+
+def is_more_header(record: Record, kinds: dict[int, list[Kind]], body: Body) -> bool:
+    """Whether a line between the names and the data has no value where the data has several."""
+    own = {kind for j, kind in enumerate(kinds[record.line]) if j in body.kinds}
+    is_words = own <= {Kind.TEXT, Kind.EMPTY, Kind.MISSING} or len(record.cells) < body.n_filled
+    is_setting = kinds[record.line][0] is Kind.TEXT and 0 in body.kinds  # as in Gain,10,10
+    has_error = any(
+        _SPREADSHEET_ERROR.fullmatch(c) or _BEYOND_A_LIMIT.fullmatch(c) for c in record.cells
+    )
+    is_above = record.line < body.first_line and len(body.kinds) > 1 and not has_error
+    return is_above and ((is_words and Kind.TEXT in own) or is_setting)
 
 
 def is_numbering(cells: list[str]) -> bool:
@@ -114,7 +127,7 @@ def find_header(
         names = {folded(cell) for cell in cells if kind_of(cell, missing) is Kind.TEXT}
         fits = filled_width(cells) <= width <= len(cells)
         # With no full row above them, Volts and Amps are the names.
-        is_names = not (record.line > first_full and is_units(cells)) and not is_data(cells)
+        is_names = not (record.line > first_full and is_units(cells[:width])) and not is_data(cells)
         order = -record.line if cells in repeated else record.line
         return len(names & wanted), is_names, min(len(names), width), fits, order
 
@@ -145,12 +158,24 @@ def find_late_header(
     def n_wanted(record: Record) -> int:
         return len(wanted.intersection(map(folded, record.cells)))
 
-    start = next(n for n, record in enumerate(records) if record.line == body.first_line)
-    for n, record in enumerate(records[start + 1 : start + 1 + _MOST_NOTES], start + 1):
-        above = records[:n]
-        if is_names(record) and (
-            n_wanted(record) > max(map(n_wanted, filter(is_names, above)), default=0)
-            or not any(is_names(r) or is_like_the_table(r) for r in above)
-        ):
-            return record
-    return None
+    def ends_a_block(n: int) -> bool:
+        """Whether a block of settings in rows ends above it, and a longer table begins."""
+        record, rows = records[n], [r for r in records[:n] if is_like_the_table(r)]
+        names = [record.cells[j] for j in body.kinds if j < len(record.cells)]
+        is_apart = not rows or rows[-1].line < record.line - 1 or len(rows) == 1
+        is_new = all(r.cells != record.cells for r in records[:n])
+        has_names = (
+            len(set(names)) == len(names) > 1 and filled_width(record.cells) >= body.n_filled
+        )
+        is_longer = len(rows) <= min(_MOST_NOTES, len(records) - n - 2)
+        return is_apart and is_new and has_names and is_longer and not is_units(record.cells)
+
+    start, found = next(n for n, r in enumerate(records) if r.line == body.first_line), None
+    for n, record in enumerate(records[start + 1 : start + 1 + _MOST_SETTINGS], start + 1):
+        if is_names(record):
+            above = records[:n]
+            n_before = max(map(n_wanted, filter(is_names, above)), default=0)
+            is_first = not any(is_names(r) or is_like_the_table(r) for r in above)
+            if n_wanted(record) > n_before or is_first or (not n_before and ends_a_block(n)):
+                found = record
+    return found

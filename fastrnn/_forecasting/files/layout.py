@@ -11,6 +11,7 @@ from .header import (
     find_header,
     find_late_header,
     has_numbers_as_names,
+    is_more_header,
     is_numbering,
     is_spoilt,
     is_units,
@@ -115,19 +116,23 @@ def find_layout(text: str, hints: Hints, missing: Missing, wanted: set[str]) -> 
     if header:
         n_columns = max(filled_width(header.cells), min(len(header.cells), n_columns))
         below = [r for r in records if r.line > header.line]
-        if below and is_units(below[0].cells):
+        if below and is_units(below[0].cells[: body.n_filled]):
             units = below.pop(0)
         # Where rows have dates, one with neither a date nor a number still belongs to the header.
         if Kind.DATE in kinds[start]:
             below = [
                 r for r in below if r.line >= start or {Kind.DATE, Kind.NUMBER} & set(kinds[r.line])
             ]
+        # So do lines of words over all the numbers, such as a second row of names.
+        while below and is_more_header(below[0], kinds, body):
+            below.pop(0)
         if not below:
             return None
         start = below[0].line
 
     rows = [r for r in records if r.line >= start]
-    rows = [r for r in rows if len(r.cells) >= n_columns and not any(r.cells[n_columns:])] or rows
+    n_least = min(n_columns, width)
+    rows = [r for r in rows if len(r.cells) >= n_least and not any(r.cells[n_columns:])] or rows
     padding = [Kind.EMPTY] * n_columns
     by_column = zip(*((kinds[r.line] + padding)[:n_columns] for r in rows), strict=True)
     return Layout(

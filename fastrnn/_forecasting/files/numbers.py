@@ -105,7 +105,10 @@ class Numbers:
             numbers = self._plain(cells)
         except pa.ArrowInvalid:
             numbers = self._plain(self._ungrouped(cells, column))
-        values: Matrix = numbers.to_numpy(zero_copy_only=False)
+        return self.read_typed(numbers)
+
+    def read_typed(self, cells: pa.Array) -> Matrix:
+        values: Matrix = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         return np.where(np.isin(values, self._missing.values), np.nan, values)
 
     def _plain(self, cells: pa.Array) -> pa.Array:
@@ -127,40 +130,37 @@ class Numbers:
 
     def _judge(self, column: Column, row: int) -> str:
         """The mark of a column in which every cell with one is like 1,234 or like 1.234."""
-        cell, among_whole_numbers = column.text(row), self._most_digits > 0
+        cell = column.text(row)
         seen = "." if "." in cell else ","
         is_customary = seen == ("," if self._separator == ";" else ".")
         doubt = (
             f"the {MARKS[seen]} in {quoted(cell)} may mark decimals or thousands. "
             "Give the decimal mark, as --decimal . or --decimal ,"
         )
-        # Three decimals in every cell are a common format; among whole numbers they are not.
-        if self._hint or is_customary:
-            mark = self._hint or seen
-            is_doubtful = mark == seen == "," and among_whole_numbers
-            if not self._hint and self._separator not in ",;":  # the others go with either mark
-                is_doubtful = 0 < self._most_digits <= 3
-        elif seen == "," or among_whole_numbers:
-            raise Unclear(int(column.lines[row]), doubt, column.name)
-        else:
-            mark, is_doubtful = seen, True
-        if is_doubtful:
-            where = place(column.lines[row], column.name)
-            warn(f"{where}: taken as decimals, but {doubt}", stacklevel=1)
-        return mark
+        # Three decimals in every cell are a common format; among short whole numbers they are not.
+        is_among_short = 0 < self._most_digits <= 3
+        if self._hint:
+            return self._hint
+        if is_customary and (self._separator == "," or not is_among_short):
+            return seen
+        if self._most_digits > 3:  # so the column does not group its thousands
+            return seen
+        raise Unclear(column.lines[row:], doubt, column.name)
 
     def _ungrouped(self, cells: pa.Array, column: Column) -> pa.Array:
         """Check each cell, and drop its thousands separators."""
         mark = self.mark or "."
-        row = first(pc.invert(pc.match_substring_regex(cells, _NUMBER[mark].pattern)))
-        if row is not None:
+        is_bad = pc.invert(pc.match_substring_regex(cells, _NUMBER[mark].pattern))
+        if (row := first(is_bad)) is not None:
             cell = quoted(column.text(row))
             if possible_marks(column.text(row)):
-                raise column.fault(row, f"{cell} does not fit the column's decimal {MARKS[mark]}")
+                raise column.fault(
+                    is_bad, f"{cell} does not fit the column's decimal {MARKS[mark]}"
+                )
             advice = f"If it means a missing value, give --missing {cell}"
             if unit := _WITH_A_UNIT.fullmatch(column.text(row)):
                 advice = f"Remove the {quoted((unit[1] + unit[2]).strip())} from the column's cells"
-            raise column.fault(row, f"{cell} is not a number. {advice}")
+            raise column.fault(is_bad, f"{cell} is not a number. {advice}")
         digits = pc.replace_substring_regex(cells, _separators(mark), "")
         if self._may_warn:
             row = first(pc.match_substring(cells, _OTHER_MARK[mark]))

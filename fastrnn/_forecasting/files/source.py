@@ -13,8 +13,10 @@ import threading
 import zlib
 from collections.abc import Generator, Iterator
 
+from pyarrow import parquet
+
 from .faults import BadRow
-from .typed import as_csv, format_of, read_typed
+from .typed import format_of
 
 BLOCK_SIZE = 2**18
 _LONGEST_LINE = 2**24
@@ -35,12 +37,13 @@ class Source:
         self.status = os.fstat(self._file.fileno())
         self.is_live = not stat.S_ISREG(self.status.st_mode)
         self.position = 0  # in a file, in bytes
+        self.format = format_of(path)
         try:
-            self.typed = None if format_of(path) == "csv" else read_typed(path)
+            self.parquet = parquet.ParquetFile(self._file) if self.format == "parquet" else None
         except ValueError as error:
             self._file.close()
             raise ValueError(f"{path} is not what its suffix says: {error}") from None
-        self._encoding = encoding if self.typed is None else "utf-8"
+        self._encoding = encoding
         self._start = 0 if self.is_live else self._file.tell()
         self._arriving = _as_they_arrive(self._lines())
 
@@ -70,7 +73,7 @@ class Source:
     def _lines(self) -> Generator[str, None, None]:
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self._encoding)(), True)
         line, rest = 1, ""
-        for data in self._bytes() if self.typed is None else as_csv(self.typed):
+        for data in self._bytes():
             try:
                 rest += decoder.decode(data, final=not data)
             except UnicodeError as error:

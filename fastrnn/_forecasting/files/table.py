@@ -2,7 +2,6 @@
 
 import csv
 import io
-import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from .cells import Block
-from .faults import BadRow, counted, quoted
+from .faults import BadRow, Unclear, counted, quoted
 
 # The separator of a table with one column, whose commas are decimal marks.
 NO_SEPARATOR = "\x1f"
@@ -51,7 +50,7 @@ class Records:
                 start = reader.line_num
         except csv.Error as error:
             cause = OPEN_QUOTE if '"' in lines[start] else str(error)
-            raise BadRow(self._first_line + start, cause) from None
+            raise Unclear(self._first_line + start, cause) from None
 
 
 class Table:
@@ -69,7 +68,7 @@ class Table:
         self._names, self._separator, self._line = names, separator, first_line
         self._rest = ""
         self.n_empty = 0
-        keys = [str(position) for position in range(max(width, len(names)))]
+        keys = [str(position) for position in range(max(width, self._n_needed))]
         self._arrow_options = (
             pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=2**27),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
@@ -78,13 +77,14 @@ class Table:
             ),
         )
 
-    def split(self, text: str) -> Iterator[Block | BadRow]:
-        """The rows that `text` completes, in their order, with an error for each misfit."""
+    def split(self, text: str) -> tuple[Block, list[BadRow]]:
+        """The rows that `text` completes, and an error for each misfit."""
         text, self._rest = self._rest + text, ""
         n_lines = text.count("\n")
         block = self._split_regular(text, n_lines)
-        yield from [block] if block else self._split_any(text)
+        found = (block, []) if block else self._split_any(text)
         self._line += n_lines - self._rest.count("\n")
+        return found
 
     def finish(self) -> None:
         if self._rest:
@@ -113,25 +113,25 @@ class Table:
             self.n_empty += is_filled.false_count
             columns = [cells.filter(is_filled) for cells in columns]
             lines = lines[is_filled.to_numpy(zero_copy_only=False)]
+        columns += [pa.repeat("", len(lines))] * (len(self._names) - len(columns))
         return Block(self._names, columns, lines)
 
-    def _split_any(self, text: str) -> Iterator[Block | BadRow]:
+    def _split_any(self, text: str) -> tuple[Block, list[BadRow]]:
         records, width = Records(text, self._line, self._separator), len(self._names)
         rows: list[Record] = []
+        faults: list[BadRow] = []
         try:
             rows.extend(records)
-        finally:  # the rows before a quote that is not closed come out before it is raised
-            for fits, run in itertools.groupby(rows, self._fits):
-                if fits:
-                    lines, cells = zip(*run, strict=True)
-                    columns = zip(*((own + [""] * width)[:width] for own in cells), strict=True)
-                    arrays = [pa.array(column, pa.string()) for column in columns]
-                    yield Block(self._names, arrays, np.array(lines))
-                else:
-                    yield from (BadRow(line, self._misfit(cells)) for line, cells in run)
+        except Unclear as fault:
+            faults.append(fault)
+        faults += [BadRow(row.line, self._misfit(row.cells)) for row in rows if not self._fits(row)]
+        good = list(filter(self._fits, rows))
+        columns = zip(*((row.cells + [""] * width)[:width] for row in good), strict=True)
+        arrays = [pa.array(column, pa.string()) for column in columns]
         self._rest = records.rest
         n_in_rows = len(rows) + "".join("".join(row.cells) for row in rows).count("\n")
         self.n_empty += text.count("\n") - self._rest.count("\n") - n_in_rows
+        return Block(self._names, arrays, np.array([row.line for row in good], np.int64)), faults
 
     def _fits(self, row: Record) -> bool:
         return len(row.cells) >= self._n_needed and not any(row.cells[len(self._names) :])

@@ -1,14 +1,31 @@
-"""Parquet and JSON lines, as the CSV that says the same, so that all tables are read one way."""
+"""Parquet and JSON lines as blocks of Arrow columns, whose numbers are never text."""
 
-from collections.abc import Iterator
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv, json, parquet
+import pyarrow.json
+from pyarrow import parquet
+
+from .cells import Block, as_text
+from .faults import BadRow
+from .kinds import Kind, kind_of, usual_kind
+from .layout import Layout
+from .numbers import Missing
 
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"}
-_ROWS_AT_ONCE = 2**13
+_ROWS_AT_ONCE = 2**14
+_SAMPLE_ROWS = 1000
+_PERIODS = {"Y-DEC": ("Y", 1), "A-DEC": ("Y", 1), "Q-DEC": ("M", 3), "min": ("m", 1)}
+_PERIODS |= {unit: (unit, 1) for unit in "MDhs"}
+
+Split = tuple[Block, list[BadRow]]
 
 
 def format_of(path: str) -> str:
@@ -16,32 +33,119 @@ def format_of(path: str) -> str:
     return _FORMATS.get(Path(path.lower().removesuffix(".gz")).suffix, "csv")
 
 
-def read_typed(path: str) -> pa.Table:
-    if format_of(path) == "parquet":
-        return parquet.read_table(path)
-    table = json.read_json(path)
-    # Dates are read again as text, since Arrow drops their offsets from UTC.
-    dates = [(field.name, pa.string()) for field in table.schema if field.type == pa.timestamp("s")]
-    as_text = json.ParseOptions(explicit_schema=pa.schema(dates))
-    return (
-        json.read_json(path, parse_options=as_text).select(table.schema.names) if dates else table
+def parquet_blocks(file: parquet.ParquetFile) -> Iterator[Split]:
+    """pandas' index comes first, where no target is looked for. The first row counts as line 2."""
+    schema, line = file.schema_arrow, 2
+    index = [
+        n for n in (schema.pandas_metadata or {}).get("index_columns", ()) if n in schema.names
+    ]
+    order = sorted(range(len(schema)), key=lambda j: schema.names[j] not in index)
+    is_counter = [
+        re.fullmatch(r"__index_level_\d+__", f.name) and _is_number(f.type) for f in schema
+    ]
+    order = [j for j in order if not is_counter[j]]
+    for group in range(file.num_row_groups):  # or Arrow reads ahead without bound
+        for batch in file.iter_batches(_ROWS_AT_ONCE, [group], use_threads=False):
+            columns = [_plain(_as_dates(batch.column(j), schema.field(j))) for j in order]
+            yield Block([schema.names[j] for j in order], columns, line + np.arange(len(batch))), []
+            line += len(batch)
+
+
+def _as_dates(column: pa.Array, field: pa.Field) -> pa.Array:
+    """pandas' periods are stored as counts from 1970, which must not pass for numbers."""
+    notes = field.metadata or {}
+    if getattr(column.type, "extension_name", "") == "pandas.period":
+        column, unit = column.storage, column.type.freq
+    elif notes.get(b"ARROW:extension:name") == b"pandas.period":
+        unit = json.loads(notes[b"ARROW:extension:metadata"])["freq"]
+    else:
+        return column
+    if unit not in _PERIODS:
+        return pa.repeat(f"a period of pandas ({unit})", len(column))
+    unit, size = _PERIODS[unit]
+    starts = (column.fill_null(0).to_numpy() * size).astype(f"datetime64[{unit}]")
+    dates = pa.array(starts.astype("datetime64[D]" if unit in "YMD" else "datetime64[s]"))
+    return pc.if_else(column.is_valid(), dates, None)
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
     )
 
 
-def as_csv(table: pa.Table) -> Iterator[bytes]:
-    """Blocks of lines, from the header on, and then an empty one."""
-    for number, batch in enumerate(table.to_batches(_ROWS_AT_ONCE)):
-        texts = pa.record_batch([*map(_as_text, batch.columns)], batch.schema.names)
-        lines = pa.BufferOutputStream()
-        csv.write_csv(texts, lines, csv.WriteOptions(include_header=not number))
-        yield lines.getvalue().to_pybytes()
-    yield b""
+def _plain(column: pa.Array) -> pa.Array:
+    """Numbers, or else text."""
+    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    return column if _is_number(column.type) else as_text(column)
 
 
-def _as_text(column: pa.Array) -> pa.Array:
-    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
-        return pa.repeat("", len(column))
-    texts = column.cast(pa.string()).fill_null("")
-    if pa.types.is_timestamp(column.type):
-        return pc.replace_substring_regex(texts, r"\.0+(\D|$)", r"\1")
-    return texts
+def json_blocks(texts: Iterable[str]) -> Iterator[Split | None]:
+    """With None for a pause. The first block names the columns."""
+    names: list[str] = []
+    line = 1
+    for text in texts:
+        if not text:
+            yield None
+            continue
+        lines = line + np.arange(text.count("\n"))
+        faults: list[BadRow] = []
+        columns = _by_arrow(text, len(lines))
+        if columns is None:
+            columns, lines, faults = _by_python(text, line)
+        names, line = names or list(columns), line + text.count("\n")
+        nothing = pa.nulls(len(lines))
+        yield Block(names, [_plain(columns.get(name, nothing)) for name in names], lines), faults
+
+
+def _by_arrow(text: str, n_lines: int) -> dict[str, pa.Array] | None:
+    """None for what Arrow cannot read, or would round."""
+    data, whole = pa.py_buffer(text.encode()), pyarrow.json.ReadOptions(False, 2**27)
+    try:
+        table = pyarrow.json.read_json(pa.BufferReader(data), whole)
+        # Dates are read again as text, since Arrow drops their offsets from UTC.
+        if dates := [(f.name, pa.string()) for f in table.schema if f.type == pa.timestamp("s")]:
+            options = pyarrow.json.ParseOptions(explicit_schema=pa.schema(dates))
+            table = pyarrow.json.read_json(pa.BufferReader(data), whole, options).select(
+                table.column_names
+            )
+    except pa.ArrowInvalid:
+        return None
+    floats = (column for column in table.columns if column.type == pa.float64())
+    if len(table) != n_lines or any((pc.max(pc.abs(c)).as_py() or 0) >= 2**53 for c in floats):
+        return None
+    return {name: table[name].combine_chunks() for name in table.column_names}
+
+
+def _by_python(text: str, first_line: int) -> tuple[dict[str, pa.Array], Any, list[BadRow]]:
+    rows, faults = {}, []
+    for number, line in enumerate(io.StringIO(text), first_line):
+        try:
+            row = json.loads(line) if line.strip() else None
+        except (ValueError, RecursionError):
+            row = line
+        if isinstance(row, dict):
+            rows[number] = row
+        elif line.strip():
+            faults.append(BadRow(number, "it is not a JSON object"))
+
+    def column(name: str) -> pa.Array:
+        cells = [row.get(name) for row in rows.values()]
+        for kind in None, pa.uint64():
+            try:
+                return pa.array(cells, kind, from_pandas=True)
+            except (pa.ArrowException, OverflowError):
+                continue
+        return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+
+    names = dict.fromkeys(name for row in rows.values() for name in row)
+    return {name: column(name) for name in names}, np.array(list(rows), np.int64), faults
+
+
+def typed_layout(block: Block, missing: Missing) -> Layout:
+    sample = [tuple(as_text(cells[:_SAMPLE_ROWS]).to_pylist()) for cells in block.columns]
+    kinds = [
+        Kind.NUMBER if _is_number(cells.type) else usual_kind([kind_of(t, missing) for t in texts])
+        for cells, texts in zip(block.columns, sample, strict=True)
+    ]
+    return Layout(",", None, None, 1, len(kinds), block.names, kinds, sample)

@@ -1,20 +1,14 @@
 """A panel around a Forecaster or a Fleet that has learned rows before, and the way back."""
 
-import numpy as np
-
 from ..._fleet.fleet import Fleet, template_handle
 from ..._saving.files import Header
-from ..migrations.command_line import clocks_of_format_1
 from ..model import Forecaster
-from .date_forms import utc_offset
-from .inference import find_grid
+from .history import History
 from .panel import Panel
-from .rows import Rows, is_last
+from .rows import Rows
 from .schema import ONLY_ID, Schema
-from .spans import Span
 from .storage import categories_from
 from .timeline import Timeline
-from .zones import offsets_at
 
 
 def adopt(model: Forecaster | Fleet, categories: Header | None) -> Panel:
@@ -26,41 +20,10 @@ def adopt(model: Forecaster | Fleet, categories: Header | None) -> Panel:
     inputs, targets = (tuple(names.get(role, ())) for role in ("inputs", "targets"))
     is_named = len(inputs) == fleet.template.n_inputs
     schema = Schema("", targets if is_named else (), "" if fleet is model else None, inputs, kinds)
-    timeline = Timeline(Span(0, "number"))
+    timeline = Timeline(History.blank(0, fleet.template.n_outputs))
     timeline.register(list(fleet), Rows.none())
     timeline.clocks["is_started"][:] = True
-    return Panel(schema, fleet, timeline, "auto", is_replaceable=not len(fleet))
-
-
-def resume_format_1(panel: Panel, saved: Header) -> None:
-    """Tell an adopted panel how far its ids had come, if the command line of release 1 saved it."""
-    timeline, template, clocks = panel.timeline, panel.template, clocks_of_format_1(saved)
-    keys = [""] if panel.schema.id is None else map(str, timeline.positions)
-    own = {position: clocks[key] for position, key in enumerate(keys) if key in clocks}
-    if not own:
-        return
-    timeline.is_dated = saved["is_dated"]
-    ids = np.repeat(list(own), [len(clock.stamps) for clock in own.values()])
-    instants = np.concatenate([clock.stamps for clock in own.values()])
-    offsets = np.full(len(ids), utc_offset(saved["zone"]))
-    if saved["zone"] and panel.tz:
-        offsets = offsets_at(panel.tz, instants)
-    empty = (np.full((len(ids), n), np.nan) for n in (template.n_inputs, template.n_outputs))
-    rows = Rows(ids, ids, instants + offsets, offsets, next(empty), next(empty), ids).unnumbered()
-    if rows.stamps.dtype.kind == "f":
-        timeline.use_fractions()
-    last = rows[is_last(ids)]
-    for field in "newest", "heard", "learned":
-        timeline.clocks[field][last.ids] = last.stamps
-    timeline.clocks["utc_offset"][last.ids] = last.utc_offsets
-    timeline.clocks["n_newest"][last.ids] = [clock.n_newest for clock in own.values()]
-    timeline.clocks["shares_stamps"][last.ids] = [clock.shares_stamps for clock in own.values()]
-    if panel.every == "auto" and 2 * timeline.clocks["shares_stamps"].sum() > len(own):
-        panel.every = None
-    if panel.every is not None:
-        every = panel.every if isinstance(panel.every, Span) else None
-        panel.early = rows
-        timeline.use_grid(find_grid(rows, every, timeline.is_dated)[0], rows)
+    return Panel(schema, fleet, timeline)
 
 
 def hand_back(panel: Panel) -> Forecaster | Fleet:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,8 @@ from ..._runtime import checks
 from ..._runtime.rows import Matrix
 from ..queries import MAX_STEPS
 from .panel import Panel, Predicted
-from .rows import NEVER, Flags, Integers, Rows, Stamps, is_first, is_last, rank_in_run
-from .schema import Columns
-from .timeline import Timeline
-from .zones import localize
+from .rows import NEVER, Flags, Integers, Rows, Stamps, rank_in_run
+from .schema import Coded, Columns, Schema
 
 _ROWS_AT_ONCE = 2**17
 
@@ -32,15 +31,15 @@ def predict(
     return values
 
 
-def real_times(
-    panel: Panel, timeline: Timeline, ids: Integers, ticks: Integers
-) -> tuple[Stamps, Integers, Flags]:
-    """The ticks' stamps and offsets from UTC, and which of them the clock does not skip."""
-    stamps = timeline.stamps_at(ids, ticks)
-    if not (panel.tz and timeline.is_dated):
-        return stamps, timeline.clocks["utc_offset"][ids], np.ones(len(ids), np.bool_)
-    moved, offsets = localize(panel.tz, stamps)
-    return moved, offsets, 2 * (moved - stamps) <= (timeline.grid.step if timeline.grid else 0)
+def _warn_of_new_categories(schema: Schema, future: Columns) -> None:
+    for name, kinds in (schema.categories or {}).items():
+        column = future.inputs[name]
+        if isinstance(column, Coded) and (new := set(column.values) - set(kinds.labels)):
+            warnings.warn(
+                f"the future {name!r} has categories that were never learned, such as "
+                f"{min(new)!r}. They count as missing, and the intervals are widened",
+                stacklevel=4,
+            )
 
 
 class Outlook:
@@ -60,90 +59,113 @@ class Outlook:
         """A future whose list of ids is empty serves them all."""
         self._panel, self._timeline, self._quantiles = panel, panel.timeline.copy(), quantiles
         self._future = Rows.none(panel.template.n_inputs, 0)
-        self._last = self._timeline.ticks_of("newest")
         if future is not None:
-            self._future = self._matched(future.ids.values, panel.schema.rows_of(future))
+            self._future = self._registered(future.ids.values, panel.rows_of(future))
+            _warn_of_new_categories(panel.schema, future)
+        self.names, self._history = self._timeline.names, self._timeline.with_open_rows()
+        self._steps = self._timeline.steps(self._history)
+        if panel.schema.time:
+            rows, lengths = self._future, self._steps.lengths[self._future.ids]
+            ahead = rows.instants - self._history.instants[rows.ids, -1]
+            may_tie = np.isnan(lengths) & (self._timeline.clocks["ties"] > 0)[rows.ids]
+            self._future = rows[(ahead > np.nan_to_num(lengths / 4)) | (may_tie & (ahead == 0))]
         if steps is None:
-            has_rows = future is not None and len(self._future)
+            has_rows = len(self._future)
             steps = np.bincount(self._future.ids).max() if has_rows else panel.template.horizon
-        self._steps = checks.integer("steps", steps, 0, MAX_STEPS)
-        self.names = self._timeline.names
+        self._n_steps = checks.integer("steps", steps, 0, MAX_STEPS)
 
-    def _matched(self, names: Sequence[Id], rows: Rows) -> Rows:
-        """The rows after each id's newest, with ticks that count the steps ahead from 0."""
-        timeline = self._timeline
+    def _registered(self, names: Sequence[Id], rows: Rows) -> Rows:
         if not names:
-            names, n_rows = timeline.names.tolist(), len(rows)
+            names, n_rows = self._timeline.names.tolist(), len(rows)
             rows = rows[np.tile(np.arange(n_rows), len(names))]
             rows = rows.replace(ids=np.arange(len(names)).repeat(n_rows))
-        rows = timeline.register(names, rows).by_id()
-        self._last = timeline.ticks_of("newest")
-        if timeline.grid is None:
-            return rows.replace(ticks=rank_in_run(rows.ids))
-        rows = timeline.placed(rows)
-        rows = rows.by_id_and(rows.ticks)
-        first = rows[is_first(rows.ids) & (self._last == NEVER)[rows.ids]]
-        self._last[first.ids] = first.ticks - 1
-        rows = rows[(rows.ticks > self._last[rows.ids]) & (is_last(rows.ids) | is_last(rows.ticks))]
-        return rows.replace(ticks=rows.ticks - self._last[rows.ids] - 1)
+        return self._timeline.register(names, rows).by_id_and_time()
 
     def __iter__(self) -> Iterator[Predicted]:
         n_ids, n_lacking = len(self.names), 0
-        size = max(_ROWS_AT_ONCE // max(self._steps, 1), 1)
+        size = max(_ROWS_AT_ONCE // max(self._n_steps, 1), 1)
         for start in range(0, max(n_ids, 1), size):
-            ids = np.arange(start, min(start + size, n_ids))
-            predicted = self._forecast(ids)
-            n_lacking += int(np.sum(predicted.rows.numbers < 0))
-            yield predicted
-        if n_lacking and self._panel.template.n_inputs:
+            predicted = self._forecast(np.arange(start, min(start + size, n_ids)))
+            is_lacking = ~np.isfinite(predicted.rows.inputs).all(axis=1)
+            is_lacking &= predicted.rows.ids < len(self._panel.timeline.names)
+            n_lacking += int(np.sum(is_lacking & (predicted.rows.numbers < 0)))
+            yield self._widened(predicted, is_lacking) if is_lacking.any() else predicted
+        if n_lacking:
             warnings.warn(
                 f"{n_lacking:,} of the rows ahead have no future inputs. Those count as missing "
-                "and fade to their mean, and the intervals do not allow for their being unknown",
+                "and fade to their mean, and the intervals are widened",
                 stacklevel=3,
             )
 
     def _forecast(self, ids: Integers) -> Predicted:
-        panel, template = self._panel, self._panel.template
-        rows, is_shown = self._upcoming(ids)
-        length = len(rows) // max(len(ids), 1)
-        low, high = np.searchsorted(
-            self._future.ids, [ids.min(initial=2**62), ids.max(initial=0) + 1]
-        )
-        known = self._future[low:high]
-        known = known[known.ticks < length]
-        places = np.searchsorted(ids, known.ids) * length + known.ticks
-        rows.inputs[places], rows.numbers[places] = known.inputs, known.numbers
-        if self._timeline.grid is None:
-            rows.stamps[places], rows.utc_offsets[places] = known.stamps, known.utc_offsets
+        panel, template, shape = self._panel, self._panel.template, (len(ids), self._n_steps)
+        stamps, offsets, ticks = self._upcoming(ids)
+        span = np.searchsorted(self._future.ids, [ids.min(initial=2**62), ids.max(initial=0) + 1])
+        known = self._future[slice(*span)]
+        owners = np.searchsorted(ids, known.ids)
+        places = self._places(known, owners, stamps - offsets)
+        known, at = known[places >= 0], (owners[places >= 0], places[places >= 0])
+        given = np.full((*shape, template.n_inputs), np.nan)
+        numbers = np.full(shape, -1)
+        given[at], numbers[at] = known.inputs, known.numbers
+        stamps = stamps.astype(np.result_type(stamps, known.stamps))
+        for ours, theirs in (offsets, known.utc_offsets), (stamps, known.stamps):
+            ours[at] = np.where(stamps[at] == NEVER, theirs, ours[at])
 
-        inputs = rows.inputs.reshape(len(ids), length, template.n_inputs)
-        shape = 3 + len(self._quantiles), len(ids), length, template.n_outputs
-        values = np.full(shape, np.nan)
+        # The models' steps follow the wall clock, which may skip or repeat an hour.
+        inputs = np.full((len(ids), ticks.max(initial=-1) + 1, template.n_inputs), np.nan)
+        inputs[np.arange(len(ids))[:, None], ticks] = given
+        values = np.full((3 + len(self._quantiles), *shape, template.n_outputs), np.nan)
         for group, fleet in panel.up_to_date(ids[ids < len(panel.timeline.names)]):
             own = group - ids[0]
-            values[:, own] = predict(fleet, self.names[group], inputs[own], self._quantiles)
-        values = values.reshape(len(values), len(rows), template.n_outputs)
-        return Predicted(rows, values).take(np.flatnonzero(is_shown))
+            found = predict(fleet, self.names[group], inputs[own], self._quantiles)
+            values[:, own] = found[:, np.arange(len(own))[:, None], ticks[own]]
+        n, owners = stamps.size, ids.repeat(self._n_steps)
+        cells = given.reshape(n, template.n_inputs), np.full((n, template.n_outputs), np.nan)
+        rows = Rows(numbers.ravel(), owners, stamps.ravel(), offsets.ravel(), *cells, ticks.ravel())
+        return Predicted(rows, values.reshape(len(values), n, template.n_outputs))
 
-    def _upcoming(self, ids: Integers) -> tuple[Rows, Flags]:
-        """Empty rows ahead of each id, and which of them are its next real steps."""
-        timeline, template, length = self._timeline, self._panel.template, self._steps
-        while True:
-            owners, ticks = ids.repeat(length), np.tile(np.arange(length), len(ids))
-            stamps = np.full(len(owners), NEVER, timeline.clocks["newest"].dtype)
-            offsets, is_real = np.zeros(len(owners), np.int64), np.ones(len(owners), np.bool_)
-            if timeline.grid:
-                has = self._last[owners] != NEVER
-                ahead = (self._last[owners] + 1 + ticks)[has]
-                stamps[has], offsets[has], is_real[has] = real_times(
-                    self._panel, timeline, owners[has], ahead
+    def _upcoming(self, ids: Integers) -> tuple[Stamps, Integers, Integers]:
+        """By id and step: the stamps, which are NEVER without a step, their offsets and ticks."""
+        ticks = np.tile(np.arange(self._n_steps), (len(ids), 1))
+        has = np.isfinite(self._steps.lengths[ids])
+        steps, window = self._steps.take(ids[has]), self._history.window.take(ids[has])
+        ahead = steps.after(window, ticks[has] + 1, self._timeline.is_dated, self._panel.tz)
+        stamps, offsets = (
+            np.full(ticks.shape, v, a.dtype) for v, a in zip((NEVER, 0), ahead, strict=True)
+        )
+        stamps[has], offsets[has] = ahead
+        ticks[has] += steps.clock_shifts((ahead[1] - window.utc_offsets[:, -1:]).T).T
+        return stamps, offsets, ticks.clip(0)
+
+    def _places(self, rows: Rows, owners: Integers, instants: Stamps) -> Integers:
+        """The step that each row of the future is nearest to, or -1. Without a step, its rank."""
+        places, lengths = rank_in_run(rows.ids), self._steps.lengths[rows.ids]
+        if (has := np.isfinite(lengths)).any() and self._n_steps:
+            owners, earliest = owners[has], rows.instants[has] - lengths[has] / 2
+            low, high = np.zeros(len(owners), np.int64), np.full(len(owners), self._n_steps - 1)
+            while np.any(low < high):  # bisection, in each row's own line of instants
+                middle = (low + high) // 2
+                is_early = (instants[owners, middle] <= earliest) & (low < high)
+                low, high = np.where(is_early, middle + 1, low), np.where(is_early, high, middle)
+            is_near = np.abs(instants[owners, low] - rows.instants[has]) <= lengths[has] / 2
+            places[has] = np.where(is_near, low, -1)
+        return np.where(places < self._n_steps, places, -1)
+
+    def _widened(self, predicted: Predicted, is_lacking: Flags) -> Predicted:
+        """Without its inputs, a forecast may be as far out as it is from the last targets."""
+        (rows, values), template = predicted, self._panel.template
+        means = values[0, is_lacking]
+        squares = (self._history.targets[rows.ids[is_lacking]] - means[:, None]) ** 2
+        counts = np.isfinite(squares).sum(axis=1)
+        total = np.where(np.isfinite(squares), squares, 0).sum(axis=1)
+        spreads = np.where(counts > 0, np.sqrt(total / (counts - 2).clip(1)), np.inf)
+        low, high = (0, 1) if template.loss == "cross_entropy" else template.bounds or (None, None)
+        shares = (1 - template.level) / 2, (1 + template.level) / 2, *self._quantiles
+        for part, share in zip(values[1:], shares, strict=True):
+            if share != 0.5:
+                wide = np.clip(means + NormalDist().inv_cdf(share) * spreads, low, high)
+                part[is_lacking] = (np.maximum if share > 0.5 else np.minimum)(
+                    part[is_lacking], wide
                 )
-            n_real = np.cumsum(is_real.reshape(len(ids), length), axis=1)
-            n_short = self._steps - n_real[:, -1].min() if n_real.size else 0
-            if n_short <= 0:
-                break
-            length += max(n_short, length - self._steps)  # for the hour that the clock skips
-        inputs = np.full((len(owners), template.n_inputs), np.nan)
-        targets = np.full((len(owners), template.n_outputs), np.nan)
-        rows = Rows(np.full(len(owners), -1), owners, stamps, offsets, inputs, targets, ticks)
-        return rows, is_real & (n_real.ravel() <= self._steps)
+        return predicted

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._fleet.fleet import Fleet
 from ..._runtime.rows import Matrix
-from .ahead import predict, real_times
+from .ahead import predict
 from .feeding import advance, periods_of
+from .history import History
 from .panel import Panel, Predicted
-from .rows import NEVER, Integers, Rows, Stamps, is_first, rank_in_run
+from .rows import NEVER, Flags, Integers, Rows, Stamps, is_first, rank_in_run, run_edges
 from .schema import Columns
+from .steps import Steps, Window
 from .timeline import Timeline
+from .zones import localize
 
 _SEASONS_BACK = 4  # to look for a value, before the baseline falls back on the last one
 _CLEARLY_BETTER = 0.95  # a longer season must leave less than this of a shorter one's error
@@ -27,6 +31,7 @@ class Backtest(NamedTuple):
     origin_offsets: Integers
     steps: Integers
     baseline: Matrix
+    status: NDArray[np.int8]  # of each row of the table
 
 
 def backtest(
@@ -41,10 +46,12 @@ def backtest(
     if panel.template.delay:
         raise ValueError("a backtest needs each target in its own row, so it takes no delay")
     panel, stride = _copy_for(panel, columns), stride or horizon
-    closed, still_open = panel.admit(columns)
-    rows = (closed + still_open).by_id()
-    timeline, history = panel.timeline, _History(rows[rows.has_target])
-    first = _first_origins(timeline, rows, start)
+    timeline, (outcome, admitted) = panel.timeline, panel.admit(columns)
+    fed = timeline.paced((admitted.closed + admitted.open).by_id())
+    reached = _reached(fed)
+    rows = fed[is_first(fed.ids) | is_first(reached)]  # an hour that comes twice is scored once
+    history, own_steps = _Index(rows[rows.has_target]), timeline.steps(timeline.history)
+    first = _first_origins(rows, start, np.isfinite(own_steps.lengths))
     scored, rounds = _pairs(history.rows, first, stride, horizon)
     origins = first[scored.ids] + rounds * stride
     has_history = history.last_until(scored.ids, origins) >= 0
@@ -53,16 +60,17 @@ def backtest(
         raise ValueError("there is nothing to backtest: no id has targets before and after start")
 
     steps = scored.ticks - origins
-    values, candidates = _roll(panel, rows, scored, rounds, origins, horizon, quantiles)
+    values, periods = _roll(panel, fed, rows, scored, rounds, origins, horizon, quantiles)
+    candidates = [sorted(np.ravel(panel.template.period).tolist())] * len(first)
+    if not panel.template.period:
+        seasons = (own_steps.seasons(n) * timeline.is_dated for n in range(len(first)))
+        candidates = [sorted({1, *own, *periods.get(n, ())}) for n, own in enumerate(seasons)]
     baseline = history.seasonal_naive(scored, steps, history.best_periods(candidates, first))
-    if timeline.grid:
-        stamps, offsets, _ = real_times(panel, timeline, scored.ids, origins)
-    else:
-        at = rows[_History(rows).last_until(scored.ids, origins)]
-        stamps, offsets = at.stamps, at.utc_offsets
+    stamps, offsets = _stamps_at(panel, own_steps, _Index(rows), scored.ids, origins)
     order = np.lexsort((steps, rounds, np.argsort(np.argsort(timeline.names))[scored.ids]))
     predicted = Predicted(scored, values).take(order)
-    return Backtest(panel, predicted, stamps[order], offsets[order], steps[order], baseline[order])
+    found = stamps[order], offsets[order], steps[order], baseline[order]
+    return Backtest(panel, predicted, *found, outcome.status)
 
 
 def _copy_for(panel: Panel, columns: Columns) -> Panel:
@@ -71,30 +79,65 @@ def _copy_for(panel: Panel, columns: Columns) -> Panel:
     panel.client, panel.expired_before, timeline = None, NEVER, panel.timeline
     timeline.begin_table()
     ids = np.array([timeline.positions.get(name, -1) for name in columns.ids.values], np.int64)
-    newest = np.append(timeline.clocks["newest"], NEVER)[ids]
-    if np.any(columns.stamps <= newest[columns.ids.codes]):
-        timeline = Timeline(timeline.lateness, timeline.is_dated)
-        return Panel(panel.schema, Fleet(panel.template), timeline, panel.every, panel.tz)
-    panel.fleet = panel.copy_of(np.union1d(ids[ids >= 0], timeline.aside.ids))
+    newest = np.append(timeline.newest(), NEVER)[ids]
+    offsets = columns.utc_offsets
+    if panel.tz and not panel.schema.zone:
+        offsets = localize(panel.tz, columns.stamps)[1]
+    if np.any(columns.stamps - offsets <= newest[columns.ids.codes]):
+        history = History.blank(0, panel.template.n_outputs)
+        timeline = Timeline(history, timeline.every, timeline.lateness, timeline.is_dated)
+        return Panel(panel.schema, Fleet(panel.template), timeline, panel.tz)
+    panel.fleet = panel.copy_of(ids[ids >= 0])
     return panel
 
 
-def _first_origins(timeline: Timeline, rows: Rows, start: int | float | None) -> Integers:
+def _reached(rows: Rows) -> Integers:
+    """Each id's highest tick so far, since ticks go back when the clock does."""
+    ticks = rows.ticks.copy()
+    starts, ends = run_edges(rows.ids)
+    is_back = np.logical_or.reduceat((np.diff(ticks, prepend=0) < 0) & ~is_first(rows.ids), starts)
+    for span in map(slice, starts[is_back], ends[is_back]):
+        ticks[span] = np.maximum.accumulate(ticks[span])
+    return ticks
+
+
+def _first_origins(rows: Rows, start: int | float | None, has_step: Flags) -> Integers:
     """For each id, the first tick that is not before `start`."""
-    n_ids = len(timeline.names)
-    if timeline.grid is None:
-        is_early = rows.stamps < start if start is not None else None
-        counts = np.bincount(rows.ids, is_early, n_ids).astype(np.int64)
-        first = np.zeros(n_ids, np.int64)
-        first[rows.ids[is_first(rows.ids)]] = rows.ticks[is_first(rows.ids)]
-        return first + (counts // 2 if start is None else counts)
+    first, (starts, ends) = np.zeros(len(has_step), np.int64), run_edges(rows.ids)
     if start is None:
         start = np.sort(rows.stamps)[len(rows) // 2] if len(rows) else 0
-    ids = np.unique(rows.ids)
-    ticks = timeline.grid.nearest(start - timeline.clocks["phase"][ids])
-    first = np.zeros(n_ids, np.int64)
-    first[ids] = ticks + (timeline.stamps_at(ids, ticks) < start)
+        if len(rows) and np.ptp(rows.stamps) == 0:  # rows with no time
+            first[rows.ids[starts]] = rows.ticks[(starts + ends) // 2]
+            return first
+    ids = rows.ids[starts]
+    n_early = np.bincount(rows.ids, rows.stamps < start).astype(np.int64)[ids]
+    after = np.minimum(starts + n_early.clip(1), ends - 1)
+    before = np.maximum(after - 1, starts)
+    # Between two rows, or beyond the last two. Months are uneven, hence the tenth of a step.
+    ticks, lengths = (
+        rows.ticks[after] - rows.ticks[before],
+        rows.stamps[after] - rows.stamps[before],
+    )
+    places = (start - rows.stamps[before]) * (ticks / np.where(lengths > 0, lengths, 1))
+    on_grid = rows.ticks[before] + np.ceil(places - 0.1).clip(-(2**60), 2**60).astype(np.int64)
+    first[ids] = np.where(
+        has_step[ids], on_grid, rows.ticks[np.minimum(starts + n_early, ends - 1)]
+    )
     return first
+
+
+def _stamps_at(
+    panel: Panel, steps: Steps, table: "_Index", ids: Integers, ticks: Integers
+) -> tuple[Stamps, Integers]:
+    """Of the row at each tick, or else so many steps after the row before it."""
+    last = table.rows[table.last_until(ids, ticks)]
+    at = (last.ticks < ticks) & np.isfinite(steps.lengths[ids])
+    window = Window(last.instants[at, None], last.utc_offsets[at, None])
+    counts = (ticks - last.ticks)[at, None]
+    ahead, offsets = steps.take(ids[at]).after(window, counts, panel.timeline.is_dated, panel.tz)
+    stamps = last.stamps.astype(ahead.dtype)
+    stamps[at], last.utc_offsets[at] = ahead[:, 0], offsets[:, 0]
+    return stamps, last.utc_offsets
 
 
 def _pairs(rows: Rows, first: Integers, stride: int, horizon: int) -> tuple[Rows, Integers]:
@@ -109,26 +152,28 @@ def _pairs(rows: Rows, first: Integers, stride: int, horizon: int) -> tuple[Rows
 
 def _roll(
     panel: Panel,
+    fed: Rows,
     rows: Rows,
     scored: Rows,
     rounds: Integers,
     origins: Integers,
     horizon: int,
     quantiles: Sequence[float],
-) -> tuple[Matrix, list[list[int]]]:
-    """Learn up to each origin in turn and forecast. Also gives the periods worth a try, by id."""
-    timeline, template, table = panel.timeline, panel.template, _History(rows)
+) -> tuple[Matrix, dict[int, list[int]]]:
+    """Learn up to each origin in turn and forecast. Also gives the periods found, by id."""
+    timeline, template, table = panel.timeline, panel.template, _Index(rows)
+    feed = _Index(fed.replace(ticks=_reached(fed)))
     values = np.empty((3 + len(quantiles), *scored.targets.shape))
-    next_row = np.searchsorted(rows.ids, np.arange(len(timeline.names)))
+    next_row = np.searchsorted(fed.ids, np.arange(len(timeline.names)))
     periods: dict[int, list[int]] = {}
     edges = [*np.flatnonzero(is_first(rounds)), len(rounds)]
     for span in map(slice, edges, edges[1:]):
         begins = is_first(scored.ids[span])
         ids, origin = scored.ids[span][begins], origins[span][begins]
-        ends = table.last_until(ids, origin) + 1
+        ends = feed.last_until(ids, origin) + 1
         counts, next_row[ids] = ends - next_row[ids], ends
-        fresh = rows[(ends - counts).repeat(counts) + rank_in_run(ids.repeat(counts))]
-        advance(panel.fleet, timeline, _up_to(timeline, fresh, rows[ends - 1], origin))
+        fresh = fed[(ends - counts).repeat(counts) + rank_in_run(ids.repeat(counts))]
+        advance(panel.fleet, timeline, _up_to(fresh, fed[ends - 1], origin))
         if new := [n for n in ids.tolist() if n not in periods]:
             periods |= zip(new, periods_of(panel.fleet, timeline.names[new]), strict=True)
 
@@ -137,25 +182,20 @@ def _roll(
         inputs = inputs.reshape(len(ids), horizon, template.n_inputs)
         ahead = predict(panel.fleet, timeline.names[ids], inputs, quantiles)
         values[:, span] = ahead[:, np.cumsum(begins) - 1, scored.ticks[span] - origins[span] - 1]
-
-    given = template.period
-    usual = [1, *(timeline.grid.seasons if timeline.grid else ())]
-    if given:
-        return values, [sorted(np.ravel(given).tolist())] * len(next_row)
-    return values, [sorted({*usual, *periods.get(n, ())}) for n in range(len(next_row))]
+    return values, periods
 
 
-def _up_to(timeline: Timeline, rows: Rows, latest: Rows, origins: Integers) -> Rows:
+def _up_to(rows: Rows, latest: Rows, origins: Integers) -> Rows:
     """With an empty row at each origin that has none, so that the forecast starts there."""
     is_absent = latest.ticks < origins
     if not is_absent.any():
         return rows
     empty, ticks = latest[is_absent], origins[is_absent]
     empty = empty.replace(inputs=empty.inputs * np.nan, targets=empty.targets * np.nan, ticks=ticks)
-    return (rows + empty.replace(stamps=timeline.stamps_at(empty.ids, ticks))).by_id()
+    return (rows + empty).by_id()
 
 
-class _History:
+class _Index:
     """Finds rows by id and tick, among `rows` that are in that order."""
 
     def __init__(self, rows: Rows) -> None:

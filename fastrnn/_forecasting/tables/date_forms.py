@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import numpy as np
@@ -36,6 +37,17 @@ TIMES = [
     " %H:%M:%S %z",
     " %H:%M:%S UTC",
 ]
+
+
+def form_of_digits(cells: Sequence[str]) -> str | None:
+    """The pattern of stamps such as 20240131, if all of them have it."""
+    fields = [r"(19|20)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-3])"]
+    fields += [r"[0-5]\d"] * 2
+    numbers = [cell for cell in cells if cell[:1].isdecimal()]
+    for n in range(2, 7):
+        if numbers and all(re.fullmatch("".join(fields[:n]), cell) for cell in numbers):
+            return "%Y%m%d%H%M%S"[: 2 * n]
+    return None
 
 
 def seconds_of(moment: datetime) -> float:

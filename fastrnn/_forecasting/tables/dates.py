@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +27,7 @@ from .date_forms import (
     utc_offset,
 )
 from .rows import NEVER, Integers
-from .spans import DAY, SECOND
+from .spans import DAY, SECOND, YEAR
 from .zones import offsets_at
 
 
@@ -34,10 +35,11 @@ class BadStamp(ValueError):
     """`patterns` are those that fit, if more than one does. It is None where none would help."""
 
     def __init__(
-        self, row: int, cell: str, cause: str, patterns: Sequence[str] | None = None
+        self, rows: Any, cell: str, cause: str, patterns: Sequence[str] | None = None
     ) -> None:
         super().__init__(f"{cell[:60]!r} {cause}" if cell else "the time stamp is empty")
-        self.row, self.patterns = row, patterns if cell else None
+        self.rows, self.patterns = np.atleast_1d(rows), patterns if cell else None
+        self.concerns_all = False
 
 
 class Dates:
@@ -57,6 +59,7 @@ class Dates:
         self._given, self._remembered, self._tz, self._last = given, remembered, tz, last
         self._first: str | None = None
         self.zone: str | None = None
+        self._by_shape: dict[tuple[str, str], list[str]] = {}
 
     @property
     def pattern(self) -> str:
@@ -80,22 +83,46 @@ class Dates:
             zones = pc.extract_regex(cells, ZONE).field(0).dictionary_encode()
             offsets = np.array([*map(utc_offset, zones.dictionary.to_pylist())])[zones.indices]
         stamps = stamps + offsets
-        if not has_year(self.pattern):
+        if "%y" in self.pattern:
+            stamps = self._in_their_century(stamps, cells)
+        elif not has_year(self.pattern):
             period = 365 * DAY if re.search("%[djmbB]", self.pattern) else DAY
             before = stamps[0] if self._last == NEVER else self._last
             stamps = np.unwrap(np.append(before, stamps), period=period)[1:]
         self._last = stamps[-1]
         return stamps, offsets
 
+    def _in_their_century(self, stamps: Integers, cells: pa.Array) -> Integers:
+        """Python puts 68 in 2068 and 69 in 1969. A run of years through those lies in the 1900s."""
+        times = np.append(stamps, stamps[0] if self._last == NEVER else self._last).view("M8[us]")
+        years = times.astype("M8[Y]").astype(np.int64) + 1970
+        if years.min() < 2000 <= years[:-1].max():
+            known = np.unique(years % 100)
+            start = known[np.diff(known, prepend=known[-1] - 100).argmax()]
+            is_early = (years[:-1] >= 2000 + start) & (years.min() < 1900 + 69 + 20) & (start > 0)
+            months = times[:-1].astype("M8[M]")
+            earlier = (months - 1200).astype("M8[us]") + (times[:-1] - months)
+            stamps = np.where(is_early, earlier.view(np.int64), stamps)
+        jumps = np.abs(np.diff(stamps, prepend=stamps[0] if self._last == NEVER else self._last))
+        if jumps.max() > 90 * YEAR:
+            row = int(jumps.argmax())
+            error = BadStamp(row, cells[row].as_py(), "needs all four digits of its year")
+            error.concerns_all = True
+            raise error
+        return stamps
+
     def _instants(self, cells: pa.Array) -> Matrix:
         """In seconds. Those that name no zone count as UTC."""
         if self._first is None:
             self._start(cells)
         readings = {date: self._read_as(date, cells) for date in self._dates}
-        n_rows = max(map(len, readings.values()))
-        self._dates = [date for date in self._dates if len(readings[date]) == n_rows]
+        n_good = {date: np.append(np.isnan(own), True).argmax() for date, own in readings.items()}
+        n_rows = max(n_good.values())
+        fitting = [date for date in self._dates if n_good[date] == n_rows]
         if n_rows < len(cells):
-            raise self._misfit(cells, n_rows, self.pattern)
+            rows = np.flatnonzero(np.isnan([readings[date] for date in fitting]).all(axis=0))
+            raise self._misfit(cells, rows, fitting[0] + self._times[0])
+        self._dates = fitting
         differences = np.flatnonzero(readings[self._dates[0]] != readings[self._dates[-1]])
         if len(differences):
             raise self._unclear(cells, int(differences[0]), "day or the month", self._dates)
@@ -111,7 +138,7 @@ class Dates:
             rival = short[1].join(["%y", "%m", "%d"])
             ours = np.append(seconds, self._fit(date, first))
             theirs = np.append(self._read_as(rival, cells), self._fit(rival, first))
-            if len(theirs) == len(ours) and np.ptp(theirs) < np.ptp(ours):
+            if np.ptp(theirs) < np.ptp(ours):
                 raise self._unclear(cells, 0, "year last or", [date, rival])
 
     def _unclear(self, cells: pa.Array, row: int, what: str, dates: list[str]) -> BadStamp:
@@ -135,16 +162,20 @@ class Dates:
             if fitting := [date for date in rivals if not math.isnan(self._read_one(date, cell))]:
                 self._dates, self._first = fitting, cell
                 return
-        raise self._misfit(cells, 0, self._given)
+        shapes = pc.replace_substring_regex(cells, r"\d", "1")
+        is_alike = pc.equal(shapes, shapes[0]) if self._fits_no_form(cell) else [True]
+        raise self._misfit(cells, np.flatnonzero(is_alike), self._given)
+
+    def _fits_no_form(self, cell: str) -> bool:
+        dates = self._dates or itertools.chain(*DATES)
+        return not any(self._times_for(date, cell) for date in dates)
 
     def _read_as(self, date: str, cells: pa.Array) -> Matrix:
-        """The stamps up to the first that does not fit."""
+        """NaN for those that do not fit."""
         seconds = parse_all(cells, date + self._times[0])
         read_one = functools.cache(functools.partial(self._read_one, date))
         for row in np.flatnonzero(np.isnan(seconds)).tolist():
             seconds[row] = read_one(cells[row].as_py())
-            if math.isnan(seconds[row]):
-                return seconds[:row]
         return seconds
 
     def _read_one(self, date: str, cell: str) -> float:
@@ -153,15 +184,27 @@ class Dates:
                 return seconds_of(datetime.fromisoformat(cell))
         return self._fit(date, cell)
 
+    def _times_for(self, date: str, cell: str) -> list[str]:
+        """The forms of time that a cell of this shape may have. Trying them all is slow."""
+        if self._given:
+            return self._times
+        key = date, re.sub(r"\d", "1", cell)
+        if key not in self._by_shape:
+            has_digits = key[1] != cell or "1" in cell
+            times = [t for t in self._times if has_digits and fits(key[1], date + t)]
+            self._by_shape = {**self._by_shape, key: times} if len(self._by_shape) < 1000 else {}
+            return times
+        return self._by_shape[key]
+
     def _fit(self, date: str, cell: str) -> float:
-        for position, time in enumerate(self._times):
-            if cell and not math.isnan(seconds := parse(cell, date + time)):
-                self._times.insert(0, self._times.pop(position))
+        for time in self._times_for(date, cell) if cell else ():
+            if not math.isnan(seconds := parse(cell, date + time)):
+                self._times.insert(0, self._times.pop(self._times.index(time)))
                 return seconds
         return math.nan
 
-    def _misfit(self, cells: pa.Array, row: int, pattern: str | None) -> BadStamp:
-        cell = cells[row].as_py()
+    def _misfit(self, cells: pa.Array, rows: Integers, pattern: str | None) -> BadStamp:
+        cell = cells[int(rows[0])].as_py()
         if pattern is None:
-            return BadStamp(row, cell, "is not a time stamp of a known form", patterns=())
-        return BadStamp(row, cell, f"is not a time stamp of the form {pattern.strip()!r}")
+            return BadStamp(rows, cell, "is not a time stamp of a known form", patterns=())
+        return BadStamp(rows, cell, f"is not a time stamp of the form {pattern.strip()!r}")

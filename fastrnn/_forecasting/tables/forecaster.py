@@ -3,7 +3,8 @@
 import contextlib
 import datetime
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,13 +16,16 @@ from ..._runtime.arrays import Arrays
 from ..._runtime.locks import fork_safe_lock
 from ..._saving.files import Header
 from ..._saving.snapshots import Saveable
+from ..migrations.tables import to_format_3
 from ..model import Forecaster
 from . import frames, storage
 from .ahead import Outlook
 from .backtest import backtest
-from .panel import Panel, Predicted, new_fleet
+from .history import History
+from .panel import Outcome, Panel, Predicted, new_fleet
 from .results import Table, Writer, in_order_of_id
-from .schema import PARTS, Schema, part_names
+from .rows import Rows, Status
+from .schema import PARTS, Columns, Schema, part_names
 from .spans import parse_every, parse_span
 from .timeline import Timeline
 from .zones import find_zone
@@ -32,8 +36,8 @@ Length = str | float | datetime.timedelta | np.timedelta64
 class TableForecaster(Saveable):
     """Forecasts each id of a long table with time stamps, and learns from every new table.
 
-    It lays each id's rows on a time grid, so that rows may be absent, late, repeated or restated,
-    and keeps a `Forecaster` for each id. Results are tables of the kind last given.
+    It keeps a `Forecaster` for each id. Rows may be absent, late, repeated or restated: each is
+    learned once, or comes back with the reason. Results are tables of the kind last given.
 
     Parameters
     ----------
@@ -47,7 +51,7 @@ class TableForecaster(Saveable):
         Columns to forecast from, besides the target's past: numbers, booleans or categories.
     every : str, timedelta, number or None
         The step of the grid, such as "15min", "business day" or "month", or a number if the stamps
-        are numbers. "auto" takes the commonest step, and None takes the rows as they come.
+        are numbers. "auto" finds each id's own, and with None each row is the next step.
     tz : str, optional
         The zone whose wall clock the seasons follow. By default it is the stamps' own.
     lateness : str, timedelta or number
@@ -93,12 +97,12 @@ class TableForecaster(Saveable):
         if tz is not None:
             find_zone(tz := str(tz))
         template = Forecaster(schema.n_inputs, len(schema.targets), **forecaster_settings)
+        late = parse_span("lateness", lateness, may_be_zero=True)
         self._lock = fork_safe_lock()
         self._panel = Panel(
             schema,
             new_fleet(template, client),
-            Timeline(parse_span("lateness", lateness, may_be_zero=True)),
-            parse_every(every),
+            Timeline(History.blank(0, len(schema.targets)), parse_every(every), late),
             tz,
             None if expire is None else parse_span("expire", expire),
             client=client,
@@ -110,7 +114,7 @@ class TableForecaster(Saveable):
 
     @property
     def every(self) -> str | None:
-        """The step of the grid in words, such as "30 minutes", or None while there is no grid."""
+        """The step of most ids in words, such as "30 minutes", or None while there is none."""
         return self._panel.step
 
     @property
@@ -122,30 +126,36 @@ class TableForecaster(Saveable):
     def update(self, table: IntoDataFrame) -> Table:
         """Predict each row of a table, and then learn it.
 
+        A call that fails or is interrupted has learned all of the table or none of it.
+
         Parameters
         ----------
         table : pandas, polars or Arrow table
-            Rows in long format and in any order. Those that came before are skipped.
+            Rows in long format and in any order. One warning counts those not learned.
 
         Returns
         -------
         table
-            The id, the time, `prediction`, `lower`, `upper` and the target of each row that was
-            taken. Each id's rows run from old to new, and keep their pandas index.
+            The id, the time, `prediction`, `lower`, `upper`, the target and the `status` of every
+            row. Each id's rows run from old to new, and keep their pandas index.
         """
+        panel = self._panel
+        frame = frames.as_frame(table, panel.schema.columns)
+
+        def read(draft: Panel) -> Columns:
+            draft.timeline.begin_table()
+            return frames.read(frame, draft)
+
         with self._lock:
-            panel = self._panel.draft()
-            frame = frames.as_frame(table, panel.schema.columns)
-            panel.timeline.begin_table()
-            predicted = panel.learn(frames.read(frame, panel))
-            self._panel, schema = panel, panel.schema
+            (_, values), status, order, _ = panel.update(read, _warn_of_rows_left_out)
             panel.drop_silent()
-        if not np.array_equal(predicted.rows.numbers, np.arange(len(frame))):
-            frame = frame[predicted.rows.numbers]
+            schema = panel.schema
+        if np.any(np.diff(order) < 0):
+            frame, values, status = frame[order], values[:, order], status[order]
         writer = Writer(schema)
         keys = {name: frame[name] for name in (schema.id, schema.time) if name is not None}
-        made = writer.by_target(PARTS, predicted.values)
-        return writer.table(keys, made, [frame[name] for name in schema.targets])
+        targets, last = [frame[name] for name in schema.targets], {"status": writer.status(status)}
+        return writer.table(keys, writer.by_target(PARTS, values), targets, last)
 
     def forecast(
         self,
@@ -214,6 +224,7 @@ class TableForecaster(Saveable):
             stride = None if stride is None else checks.integer("stride", stride, 1, 2**40)
             first = None if start is None else _stamp(start, panel)
             result = backtest(panel, columns, panel.template.horizon, first, stride)
+        _warn(result.status, 0, stacklevel=3)
         writer, (rows, values) = Writer(panel.schema), result.predicted
         made = writer.by_target(PARTS, values) | {
             "origin": writer.stamps(result.origins, result.origin_offsets),
@@ -229,15 +240,16 @@ class TableForecaster(Saveable):
         Returns
         -------
         table
-            A row for each id, with its last stamp and the step as `every`. `absent`, `skipped`,
+            A row for each id, with its last stamp and its step as `every`. `absent`, `skipped`,
             `repeated`, `set_aside` and `open` count rows. The rest are the fields of a `Report`:
             compare `mse_ahead` with `seasonal_mse_ahead` to judge the forecasts.
         """
         with self._lock:
             panel, fields = self._panel, self._panel.report()
-            names, newest = panel.timeline.names, panel.timeline.newest_rows()
+            timeline, history = panel.timeline, panel.timeline.with_open_rows()
+            names, steps = timeline.names, timeline.steps(history).words(timeline.is_dated)
         writer, order = Writer(panel.schema), np.argsort(names)
-        made: dict[str, Any] = {"every": writer.texts([panel.step] * len(names))}
+        made: dict[str, Any] = {"every": writer.texts([steps[position] for position in order])}
         for name, unsorted in fields.items():
             values = unsorted[order]
             if values.dtype == object:
@@ -246,7 +258,10 @@ class TableForecaster(Saveable):
                 made |= (
                     writer.by_target([name], values[None]) if values.ndim > 1 else {name: values}
                 )
-        return writer.table(writer.keys(names, newest[order]), made)
+        newest = history[order, -1]
+        stamps, nothing = newest.instants + newest.utc_offsets, newest.targets
+        rows = Rows(order, order, stamps, newest.utc_offsets, nothing, nothing, order)
+        return writer.table(writer.keys(names, rows), made)
 
     def drop(self, ids: Id | Iterable[Id]) -> None:
         """Forget some ids: their models, clocks and open rows. If one comes again it starts anew.
@@ -260,27 +275,6 @@ class TableForecaster(Saveable):
             given = [ids] if isinstance(ids, str | numbers.Integral) else ids
             names = as_ids(list(given) if isinstance(given, set | frozenset) else given)
             self._panel.drop([self._position(name) for name in names.tolist()])
-
-    # The state of `fastrnn run` is one of these, and programs use its ids as they would a fleet's.
-    def __iter__(self) -> Iterator[Id]:
-        return iter(self._panel.timeline.positions)
-
-    def __len__(self) -> int:
-        return len(self._panel.timeline.names)
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __getitem__(self, name: Id) -> Forecaster:
-        """A copy of this id's model, which has learned its open rows too."""
-        with self._lock:
-            position = self._position(name)
-            _, fleet = next(self._panel.up_to_date(np.array([position])))
-            model: Forecaster = fleet[self._panel.timeline.names[position]]
-            return model
-
-    def __delitem__(self, name: Id) -> None:
-        self.drop([name])
 
     def _position(self, name: Id) -> int:
         names = self._panel.timeline.positions
@@ -302,10 +296,29 @@ class TableForecaster(Saveable):
     def _restore(cls, header: Header, arrays: Arrays) -> Self:
         return cls._of(storage.restore(header, arrays))
 
+    @classmethod
+    def _migrate(cls, header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
+        return to_format_3(header, arrays) if header["format"] == 2 else (header, arrays)
+
     def __repr__(self) -> str:
         targets, step = ", ".join(map(repr, self._panel.schema.targets)), self.every
         grid = f"every {step}" if step else "with no grid"
-        return f"<TableForecaster of {targets} for {len(self):,} id(s), {grid}>"
+        return (
+            f"<TableForecaster of {targets} for {len(self._panel.timeline.names):,} id(s), {grid}>"
+        )
+
+
+def _warn_of_rows_left_out(outcome: Outcome) -> None:
+    _warn(outcome.status, outcome.n_ousted, stacklevel=5)
+
+
+def _warn(status: Any, n_ousted: int, stacklevel: int) -> None:
+    counts = np.bincount(status, minlength=len(Status))
+    parts = {own.word: counts[own] for own in Status if own >= Status.REPEATED}
+    parts["open before, and now replaced or set aside"] = n_ousted
+    if total := sum(parts.values()):
+        reasons = ", ".join(f"{count} {word}" for word, count in parts.items() if count)
+        warnings.warn(f"{total} row(s) are not learned: {reasons}", stacklevel=stacklevel)
 
 
 def panel_of(model: TableForecaster) -> Panel:

@@ -43,11 +43,11 @@ def read(frame: Frame, panel: Panel, has_targets: bool = True) -> Columns:
     """The table's columns. What they show of their types is noted in the `panel`, a draft."""
     schema, n_rows = panel.schema, len(frame)
     panel.schema = dataclasses.replace(schema, library=frame.implementation.value)
-    numbers, zeros = np.arange(n_rows), np.zeros(n_rows, np.int64)
+    zeros = np.zeros(n_rows, np.int64)
     targets = np.full((n_rows, len(schema.targets)), np.nan)
     if not n_rows:  # whose columns may have any type
         nothing = dict.fromkeys(schema.inputs, np.empty(0))
-        return Columns(numbers, Coded([], zeros), zeros, zeros, nothing, targets)
+        return Columns(Coded([], zeros), zeros, zeros, nothing, targets)
 
     ids = Coded([ONLY_ID] if has_targets else [], zeros)
     if schema.id in frame.columns:
@@ -60,7 +60,7 @@ def read(frame: Frame, panel: Panel, has_targets: bool = True) -> Columns:
     for j, name in enumerate(schema.targets if has_targets else ()):
         targets[:, j] = read_target(frame[name])
     inputs = {name: read_values(frame[name]) for name in schema.inputs}
-    return Columns(numbers, ids, stamps, utc_offsets, inputs, targets)
+    return Columns(ids, stamps, utc_offsets, inputs, targets)
 
 
 def _refuse_empty_cells(column: Column, what: str) -> None:
@@ -99,7 +99,9 @@ def read_ids(column: Column, known: Id | None) -> Coded:
 
 def like(names: Sequence[Any], known: Id | None) -> list[Id]:
     """Ids as text or as integers, so that 7 and "7" are one id however a table was read."""
-    are_integers = all(isinstance(n, int | np.integer) and not isinstance(n, bool) for n in names)
+    are_integers = all(
+        kind is int or issubclass(kind, np.integer) for kind in set(map(type, names))
+    )
     if isinstance(known, str) or (known is None and not are_integers):
         return list(map(str, names))
     for name in names if not are_integers else ():

@@ -1,10 +1,15 @@
 """A fleet of forecasters in step with a timeline. Rows come and go as arrays."""
 
+import contextlib
 import copy
 import dataclasses
 import inspect
+import itertools
+import signal
+import threading
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,17 +19,18 @@ from ..._fleet.fleet import Fleet, copy_streams, template_handle
 from ..._fleet.ids import Id
 from ..._runtime.rows import Matrix
 from ..model import Forecaster
-from .feeding import advance
-from .inference import find_grid, has_second_row
-from .rows import NEVER, Integers, Rows, is_first
+from .feeding import advance, gaps_before, pieces
+from .rows import NEVER, Integers, Rows, Status, is_first
 from .schema import Columns, Schema
 from .spans import Span, spell
-from .timeline import Timeline
+from .steps import WINDOW, usual_intervals
+from .timeline import Admitted, Timeline
+from .zones import on_the_wall_clock
 
 _IDS_AT_ONCE = 1000  # in a copy of the fleet
-_FEW_ROWS = 1000  # to learn again whenever more come, while the grid is not settled
+_ROWS_WORTH_A_COPY = 64  # of an id's model
 _NO_GRID = (
-    "the time stamps fit no grid, so rows are taken as they come and forecasts have no stamps. "
+    "the time stamps fit no grid, so each row is a step of its own and forecasts have no stamps. "
     "If the table holds several series, name their id. If it has a step, give that as every"
 )
 
@@ -45,6 +51,18 @@ class Predicted(NamedTuple):
         return Predicted(self.rows[positions], self.values.take(positions, axis=1))
 
 
+class Outcome(NamedTuple):
+    """What became of a table, in its own order. A row of an id that has expired has the id -1.
+
+    In `order`, each id keeps the places that it had, and fills them from old to new.
+    """
+
+    predicted: Predicted
+    status: NDArray[np.int8]
+    order: Integers
+    n_ousted: int
+
+
 def new_fleet(template: Forecaster, client: Any) -> Fleet:
     if client is None:
         return Fleet(template)
@@ -53,78 +71,147 @@ def new_fleet(template: Forecaster, client: Any) -> Fleet:
     return OnDask(template, client)
 
 
+def _warn_of_no_grid(before: Timeline, after: Timeline) -> None:
+    """Once, as the first ids show ties or fill their history."""
+    shown = [(t.clocks["closed"] >= WINDOW) | (t.clocks["ties"] > 0) for t in (before, after)]
+    if after.every == "auto" and shown[1].any() and not shown[0].any():
+        steps = after.steps(after.history[shown[1]])
+        if np.mean(np.isnan(steps.lengths)) > 0.5:
+            warnings.warn(_NO_GRID, stacklevel=4)
+
+
+def _forget(fleet: Fleet, names: Iterable[Id]) -> None:
+    for name in names:
+        if name in fleet:
+            del fleet[name]
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Python's handlers of signals, which may raise, run only at the end."""
+    caught: list[int] = []
+    names = ("SIGINT", "SIGTERM", "SIGALRM") * (
+        threading.current_thread() is threading.main_thread()
+    )
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    handlers = {n: handler for n in numbers if callable(handler := signal.getsignal(n))}
+    try:
+        for number in handlers:
+            signal.signal(number, lambda number, _: caught.append(number))
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for number in caught:
+            signal.raise_signal(number)
+
+
 @dataclasses.dataclass
 class Panel:
-    """`every` is a span, "auto", or None for no grid. `client` is where new fleets are to live.
-
-    A few rows cannot tell the grid for sure. Until they do, the learned ones are kept in `early`,
-    and new models learn them again if it changes. Models that came with a past of their own are
-    not `replaceable`, and only carry on.
-
-    Work on a `draft`, and keep it if all goes well: then a bad table changes nothing.
-    """
+    """`client` is where new fleets are to live. A schema with no time takes rows as they come."""
 
     schema: Schema
     fleet: Fleet
     timeline: Timeline
-    every: Span | str | None
     tz: str | None = None
     expire: Span | None = None
-    early: Rows | None = dataclasses.field(default_factory=Rows.none)
-    is_replaceable: bool = True
     expired_before: int | float = NEVER
     client: Any = None
 
     def __post_init__(self) -> None:
         self.template = self.fleet.template
-        self._has_warned = False
+        self.spare: Fleet | None = None  # for the copies that can undo an update
 
     def draft(self) -> "Panel":
-        """It shares the fleet, which takes all of a call's rows or none."""
+        """It shares the fleet."""
         panel = copy.copy(self)
         panel.timeline = self.timeline.copy()
         return panel
 
     @property
     def step(self) -> str | None:
-        """The grid's, in words."""
-        return spell(self.timeline.grid.span) if self.timeline.grid else None
-
-    @property
-    def _is_unsettled(self) -> bool:
-        return self.every is not None and self.early is not None
+        """In words: the one that was given, or else that of most ids."""
+        timeline = self.timeline
+        if isinstance(timeline.every, Span):
+            return spell(timeline.every)
+        words = timeline.steps(timeline.with_open_rows()).words(timeline.is_dated)
+        return max(counts := Counter(filter(None, words)), key=counts.__getitem__, default=None)
 
     def expect_stamps(self, are_dates: bool) -> None:
         """Refuse stamps that do not go with the earlier ones, or with the settings."""
-        timeline = self.timeline
+        timeline, every = self.timeline, self.timeline.every
         was, now = ("numbers", "dates") if are_dates else ("dates", "numbers")
-        if are_dates != timeline.is_dated and np.any(timeline.clocks["newest"] != NEVER):
+        if are_dates != timeline.is_dated and len(timeline.latest) + len(timeline.open):
             raise ValueError(f"the time stamps so far are {was}, but these are {now}")
-        spans = {"every": self.every, "lateness": timeline.lateness, "expire": self.expire}
+        spans = {"every": every, "lateness": timeline.lateness, "expire": self.expire}
         for name, span in spans.items():
             if isinstance(span, Span) and span.count and span.unit != "number" and not are_dates:
                 raise ValueError(f"the time stamps are numbers, so {name} must be a number too")
-        if are_dates and isinstance(self.every, Span) and self.every.unit == "number":
+        if are_dates and isinstance(every, Span) and every.unit == "number":
             raise ValueError("the time stamps are dates, so every needs a unit, as in '15min'")
         if self.tz and not are_dates:
             raise ValueError("the time stamps are numbers, so they have no time zone")
         timeline.is_dated = are_dates
 
-    def learn(self, columns: Columns) -> Predicted:
-        """Take a table in, and predict those of its rows that are news."""
-        closed, still_open = self.admit(columns)
-        result = Predicted(closed, advance(self.fleet, self.timeline, closed))
-        if self._is_unsettled:
-            assert self.early is not None
-            self.early += closed.unnumbered()
-        if len(still_open):
-            result = Predicted.joined([result, *(part for *_, part in self._copies(still_open))])
-            result = result.take(np.argsort(result.rows.ids, kind="stable"))
-        return result.take(result.rows.given_order())
+    def update(
+        self, read: Callable[["Panel"], Columns], approve: Callable[[Outcome], None] | None = None
+    ) -> Outcome:
+        """Predict and learn a table: all of it or, after an error or Ctrl-C, none.
 
-    def admit(self, columns: Columns) -> tuple[Rows, Rows]:
-        """Move the timeline on. The caller must have the fleet learn the first of its results."""
-        if len(columns.numbers):
+        `read` notes the table's types in the draft that it is given. `approve` sees the status of
+        each row before any is learned.
+        """
+        draft = self.draft()
+        outcome, admitted = draft.admit(read(draft))
+        timeline, values = draft.timeline, outcome.predicted.values
+        closed = timeline.paced(admitted.closed)
+        if len(closed) < len(admitted.closed):
+            unfed = np.setdiff1d(admitted.closed.numbers, closed.numbers)
+            outcome.status[unfed[unfed >= 0]] = Status.EMPTY
+        _warn_of_no_grid(self.timeline, timeline)
+        if approve:
+            approve(outcome)
+        with self._becoming(draft, closed):
+            learned = Predicted(closed, advance(draft.fleet, timeline, closed))
+        waiting = (admitted.open + admitted.aside).by_id_and_time()
+        for rows, part in [learned, *(part for *_, part in self._copies(waiting))]:
+            is_new = slice(None) if rows.numbers.min(initial=0) >= 0 else rows.numbers >= 0
+            for whole, own in zip(values, part, strict=True):
+                whole[rows.numbers[is_new]] = own[is_new]
+        return outcome
+
+    @contextlib.contextmanager
+    def _becoming(self, draft: "Panel", rows: Rows) -> Iterator[None]:
+        """Take the draft's place once its fleet has learned the rows, or else undo that.
+
+        Copies of many models would cost more than a few rows of each. Those take one short call,
+        which changes nothing if it fails, so it is enough that no signal cuts it short.
+        """
+        ids, gaps = rows.ids[is_first(rows.ids)], gaps_before(draft.timeline, rows)
+        is_started = draft.timeline.clocks["is_started"][ids] > 0
+        is_one_call = len(list(itertools.islice(pieces(rows, gaps), 2))) < 2
+        is_brief = is_one_call and len(rows) < _ROWS_WORTH_A_COPY * (is_started.sum() - 100)
+        names, copies = draft.timeline.names[ids[is_started]].tolist(), None
+        if names and not is_brief:
+            copies = Fleet(draft.template) if self.spare is None else self.spare
+            self.spare, draft.spare = None, copies if len(names) <= _IDS_AT_ONCE else None
+            _forget(copies, set(copies) - set(names))
+            copy_streams(draft.fleet, copies, names)
+        try:
+            with _uninterrupted() if is_brief else contextlib.nullcontext():
+                yield
+                self.__dict__ = vars(draft)
+        except BaseException:
+            if self.timeline is not draft.timeline:
+                with _uninterrupted():
+                    _forget(draft.fleet, draft.timeline.names[ids[~is_started]].tolist())
+                    if copies is not None:
+                        copy_streams(copies, draft.fleet)
+            raise
+
+    def admit(self, columns: Columns) -> tuple[Outcome, Admitted]:
+        """Move the timeline on. The caller must have the fleet learn the closed rows."""
+        if len(columns.stamps):
             self.schema = self.schema.having_seen(columns)
         if self.schema.n_inputs != self.template.n_inputs:  # the first table has categories
             names = inspect.signature(Forecaster).parameters
@@ -132,43 +219,32 @@ class Panel:
             settings["n_inputs"] = self.schema.n_inputs
             self.template = Forecaster(**settings)
             self.fleet = new_fleet(self.template, self.client)
-        rows = self.schema.rows_of(columns)
+        given = self.rows_of(columns)
         # Now, since the fleet may meet an open row only in a later call.
-        template_handle(self.fleet).check_values(rows.inputs, rows.targets, {})
-        rows = self.timeline.register(*self._without_expired(columns.ids.values, rows))
-        is_regridded = self._is_unsettled and len(rows) > 0 and self._regrid(rows)
-        return self.timeline.admit(rows, is_regridded=is_regridded)
+        template_handle(self.fleet).check_values(given.inputs, given.targets, {})
+        given = self._registered(columns.ids.values, given)
+        status = np.where(given.ids < 0, Status.LATE, Status.LEARNED).astype(np.int8)
+        rows = given.in_order()
+        admitted = Admitted(rows, rows[:0], rows[:0], 0)
+        if self.schema.time:
+            admitted = self.timeline.admit(rows[rows.ids >= 0], status)
+        predicted = Predicted(given, np.full((3, *given.targets.shape), np.nan))
+        return Outcome(predicted, status, rows.given_order(), admitted.n_ousted), admitted
 
-    def _without_expired(self, names: Sequence[Id], rows: Rows) -> tuple[Sequence[Id], Rows]:
+    def rows_of(self, columns: Columns) -> Rows:
+        rows = self.schema.rows_of(columns)
+        return on_the_wall_clock(self.tz, rows) if self.tz and not self.schema.zone else rows
+
+    def _registered(self, names: Sequence[Id], rows: Rows) -> Rows:
         """An id that has expired does not come back with its old rows."""
         if self.expired_before == NEVER:
-            return names, rows
+            return self.timeline.register(names, rows)
         is_kept = np.array([name in self.timeline.positions for name in names], np.bool_)
-        is_kept[rows.ids[rows.stamps >= self.expired_before]] = True
-        return [name for name, kept in zip(names, is_kept, strict=True) if kept], rows.of(is_kept)
-
-    def _regrid(self, rows: Rows) -> bool:
-        """Take the grid that all the rows so far show, and say whether anything changed."""
-        assert self.early is not None
-        timeline, early = self.timeline, self.early
-        known = early + timeline.open + timeline.aside
-        is_restated = rows.stamps < timeline.clocks["newest"][rows.ids]
-        is_restated[is_restated] = np.isin(rows.stamps[is_restated], known.stamps)
-        examples = (known + rows[~is_restated]).by_id()
-        every = self.every if isinstance(self.every, Span) else None
-        grid, may_change = find_grid(examples, every, timeline.is_dated)
-        if grid is None and not self._has_warned and has_second_row(examples):
-            self._has_warned = True
-            warnings.warn(_NO_GRID, stacklevel=5)
-
-        is_changed = grid != timeline.grid or len(early) < _FEW_ROWS
-        if is_changed and self.is_replaceable and len(early):
-            timeline.reopen(early)
-            self.fleet, early = new_fleet(self.template, self.client), early[:0]
-        if is_changed:
-            timeline.use_grid(grid, examples)
-        self.early = early if may_change else None
-        return is_changed
+        is_kept[rows.ids[rows.instants >= self.expired_before]] = True
+        kept = self.timeline.register(list(itertools.compress(names, is_kept)), rows.of(is_kept))
+        ids = np.full(len(rows), -1)
+        ids[kept.numbers] = kept.ids
+        return rows.replace(ids=ids)
 
     def copy_of(self, ids: Integers) -> Fleet:
         """A local fleet with those of these ids that have a model."""
@@ -179,12 +255,12 @@ class Panel:
     def _copies(self, open_rows: Rows) -> Iterator[tuple[Integers, Fleet, Predicted]]:
         """Groups of ids, each with a copy of their models that has learned their open rows too."""
         timeline = self.timeline.copy()
-        edges = [*np.flatnonzero(is_first(open_rows.ids))[::_IDS_AT_ONCE], len(open_rows)]
-        for span in map(slice, edges, edges[1:]):
-            rows = open_rows[span]
-            ids = rows.ids[is_first(rows.ids)]
-            fleet = self.copy_of(ids)
-            yield ids, fleet, Predicted(rows, advance(fleet, timeline, rows))
+        ids, rows = open_rows.ids[is_first(open_rows.ids)], timeline.paced(open_rows)
+        for start in range(0, len(ids), _IDS_AT_ONCE):
+            group = ids[start : start + _IDS_AT_ONCE]
+            own = rows[slice(*np.searchsorted(rows.ids, [group[0], group[-1] + 1]))]
+            fleet = self.copy_of(group)
+            yield group, fleet, Predicted(own, advance(fleet, timeline, own))
 
     def up_to_date(self, ids: Integers) -> Iterator[tuple[Integers, Fleet]]:
         """These ids in groups, each with a fleet that has learned all their rows, open or not."""
@@ -197,22 +273,23 @@ class Panel:
     def drop(self, ids: Iterable[int]) -> None:
         is_kept = np.ones(len(self.timeline.names), np.bool_)
         is_kept[list(ids)] = False
-        for name in self.timeline.names[~is_kept].tolist():
-            if name in self.fleet:
-                del self.fleet[name]
-        self.timeline.keep(is_kept)
-        self.early = None if self.early is None else self.early.of(is_kept)
+        with _uninterrupted():
+            _forget(self.fleet, self.timeline.names[~is_kept].tolist())
+            self.timeline.keep(is_kept)
 
     def drop_silent(self) -> int:
         """Drop the ids whose last target lies over `expire` before the newest of all."""
-        timeline = self.timeline
-        heard, newest = timeline.clocks["heard"], timeline.clocks["newest"]
+        timeline, heard = self.timeline, self.timeline.clocks["heard"]
         if self.expire is None or heard.max(initial=NEVER) == NEVER:
             return 0
-        if self.expire.unit == "number" and timeline.is_dated and not timeline.grid:
+        usual = usual_intervals(timeline.usual(timeline.history.window.intervals)[None])
+        if np.isnan(length := timeline.length(self.expire, usual)[0]):
             return 0  # steps have no length yet
-        self.expired_before = heard.max().item() - timeline.length(self.expire)
-        last = np.where(heard == NEVER, newest, heard)
+        self.expired_before = heard.max().item() - float(length)
+        waiting = timeline.open + timeline.aside
+        waiting = waiting[waiting.has_target]
+        last = np.maximum(heard, timeline.greatest(waiting.ids, waiting.instants))
+        last = np.where(last == NEVER, timeline.newest(), last)
         silent = np.flatnonzero((last < self.expired_before) & (last != NEVER))
         if len(silent):
             self.drop(silent)
@@ -229,4 +306,7 @@ class Panel:
             ids = ids[[name in fleet for name in names[ids].tolist()]]
             for field, values in vars(fleet.report(names[ids])).items() if len(ids) else ():
                 columns[field][ids] = values
+        widths = {"missing_inputs": self.template.n_inputs, "rows": 1}
+        for field, width in (widths | {"missing_targets": self.template.n_outputs}).items():
+            columns[field] -= width * self.timeline.clocks["padding"]
         return columns

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._runtime.rows import Matrix
-from .rows import NEVER, Integers, Rows, Stamps
+from .rows import NEVER, Integers, Rows, Stamps, Status
 from .schema import Schema, result_name
 from .spans import DAY
 
@@ -43,8 +43,12 @@ class Writer:
         return self.column(values, None if self._library == "pandas" else nw.String)
 
     def ids(self, names: NDArray[Any], positions: Integers) -> Column:
-        column = self.texts(names.tolist()) if names.dtype == object else self.column(names)
+        is_text = names.dtype == object and all(isinstance(name, str) for name in names[:1])
+        column = self.texts(names.tolist()) if is_text else self.column(as_integers(names))
         return nw.maybe_reset_index(column[positions])
+
+    def status(self, codes: NDArray[Any]) -> Column:
+        return self.ids(np.array([status.word for status in Status], object), codes)
 
     def stamps(self, stamps: Stamps, utc_offsets: Integers) -> Column:
         kind, zone, is_unknown = self.schema.stamp_type, self.schema.zone, stamps == NEVER
@@ -58,6 +62,8 @@ class Writer:
             days = times.astype("datetime64[D]")
             return self.column(days.astype(object) if self._library == "pandas" else days)
         unit: Any = "us" if kind == "date" else kind
+        if unit == "ns" and np.any(np.abs(stamps[~is_unknown]) >= 2**63 // 1000 - DAY):
+            unit = "us"  # nanoseconds end in 2262
         column = self.column(times.astype(f"datetime64[{unit}]"))
         if zone and self._library == "pyarrow":  # whose conversions need a database on Windows
             return column.cast(nw.Datetime(unit, zone))
@@ -78,18 +84,33 @@ class Writer:
         }
 
     def table(
-        self, keys: Mapping[str, Column], made: Mapping[str, Any], targets: Sequence[Column] = ()
+        self,
+        keys: Mapping[str, Column],
+        made: Mapping[str, Any],
+        targets: Sequence[Column] = (),
+        last: Mapping[str, Column] | None = None,
     ) -> Table:
         """Our columns between the user's own. A name of ours that is taken gets an underscore."""
         own_targets = dict(zip(self.schema.targets, targets, strict=False))
-        taken, columns = {*keys, *own_targets}, dict(keys)
-        for name, values in made.items():
-            while name in taken:
-                name += "_"
-            columns[name] = values if isinstance(values, nw.Series) else self.column(values)
-        natives = {name: column.to_native() for name, column in (columns | own_targets).items()}
+        taken = {*keys, *own_targets}
+
+        def ours(given: Mapping[str, Any]) -> dict[str, Column]:
+            columns = {}
+            for name, values in given.items():
+                while name in taken:
+                    name += "_"
+                columns[name] = values if isinstance(values, nw.Series) else self.column(values)
+            return columns
+
+        columns = {**keys, **ours(made), **own_targets, **ours(last or {})}
+        natives = {name: column.to_native() for name, column in columns.items()}
         table: Table = nw.from_dict(natives, backend=self._library).to_native()
         return table
+
+
+def as_integers(names: NDArray[Any]) -> NDArray[Any]:
+    """Ids that are too large for a signed integer are Python's own until here."""
+    return names.astype(np.uint64) if names.dtype == object else names
 
 
 def in_order_of_id(names: NDArray[Any], ids: Integers) -> Integers:

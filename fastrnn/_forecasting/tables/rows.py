@@ -1,6 +1,7 @@
 """Rows of many ids as arrays, and the few operations on runs of equal ids that they need."""
 
 import dataclasses
+import enum
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,30 @@ Stamps = NDArray[Any]  # plain numbers, or dates as microseconds since 1970 on t
 
 NEVER = -(2**62)  # earlier than any stamp or tick
 UNNUMBERED = -1  # the number of a row whose prediction nobody waits for
+LEARNED_BEFORE = -2  # that of a row which is only there to be compared with
+
+
+class Status(enum.IntEnum):
+    """What became of a row. From REPEATED on, it is not learned."""
+
+    LEARNED = 0
+    OPEN = 1
+    EMPTY = 2
+    REPEATED = 3
+    REPLACED = 4
+    LATE = 5
+    SET_ASIDE = 6
+
+    @property
+    def word(self) -> str:
+        return self.name.lower().replace("_", " ")
 
 
 @dataclasses.dataclass(frozen=True)
 class Rows:
-    """`ids` are positions in a list of names, and `ticks` count the points of a time grid.
+    """`ids` are positions in a list of names, and `ticks` count the steps of a model.
 
-    `numbers` rise in the order in which the rows were given. `utc_offsets` say how far the wall
+    `numbers` are their places in the table that was given. `utc_offsets` say how far the wall
     clock was ahead of UTC.
     """
 
@@ -62,8 +80,12 @@ class Rows:
         rows = self[is_kept[self.ids]]
         return rows.replace(ids=(np.cumsum(is_kept) - 1)[rows.ids])
 
-    def unnumbered(self) -> "Rows":
-        return self.replace(numbers=np.full(len(self), UNNUMBERED))
+    def renumbered(self, number: int = UNNUMBERED) -> "Rows":
+        return self.replace(numbers=np.full(len(self), number))
+
+    @property
+    def instants(self) -> Stamps:
+        return np.asarray(self.stamps - self.utc_offsets)
 
     @property
     def has_target(self) -> Flags:
@@ -77,30 +99,29 @@ class Rows:
         keys.sort()
         return self[keys & (2**32 - 1)]
 
-    def by_id_and(self, field: NDArray[Any]) -> "Rows":
-        """For rows that are already `by_id`. Ties keep their order."""
-        if np.all((field[1:] >= field[:-1]) | is_first(self.ids)[1:]):
-            return self
-        return self[np.lexsort((field, self.ids))]
+    def by_id_and_time(self) -> "Rows":
+        """Ties keep their order."""
+        rows = self.by_id()
+        instants = rows.instants
+        if np.all((instants[1:] >= instants[:-1]) | is_first(rows.ids)[1:]):
+            return rows
+        return rows[np.lexsort((instants, rows.ids))]
+
+    def in_order(self) -> "Rows":
+        """By id and time. Rows that an id gave in one run at one instant share their tick."""
+        rows = self.by_id()
+        runs = np.cumsum(is_first(rows.ids) | is_first(rows.instants))
+        return rows.replace(ticks=runs).by_id_and_time()
 
     def given_order(self) -> Integers:
-        """The positions of the numbered rows, for rows that are in the order of id and time.
+        """For a whole table that is `in_order`: the number of the row that takes each place.
 
         Each id keeps the places that it had in the table, and fills them from old to new.
         """
-        positions = np.flatnonzero(self.numbers != UNNUMBERED)
-        ids, places = self.ids[positions], self.numbers[positions]
-        if np.all(places[1:] > places[:-1]):
-            return positions
-        if not np.all((places[1:] > places[:-1]) | is_first(ids)[1:]):
-            places = places[np.lexsort((places, ids))]
-        order = np.empty_like(positions)
-        order[factorize(places)[1]] = positions
+        order = np.arange(len(self))
+        if not np.all((self.numbers[1:] > self.numbers[:-1]) | is_first(self.ids)[1:]):
+            order[np.sort(self.ids << 32 | self.numbers) & (2**32 - 1)] = self.numbers
         return order
-
-    def has_values_of(self, other: "Rows") -> Flags:
-        ours, theirs = (np.hstack([rows.inputs, rows.targets]) for rows in (self, other))
-        return np.asarray(((ours == theirs) | (np.isnan(ours) & np.isnan(theirs))).all(axis=1))
 
 
 def is_first(values: NDArray[Any]) -> Flags:
@@ -112,6 +133,12 @@ def is_first(values: NDArray[Any]) -> Flags:
 
 def is_last(values: NDArray[Any]) -> Flags:
     return np.roll(is_first(values), -1)
+
+
+def run_edges(values: NDArray[Any]) -> tuple[Integers, Integers]:
+    """Where each run of equal values starts, and where it ends."""
+    edges = np.append(np.flatnonzero(is_first(values)), len(values))
+    return edges[:-1], edges[1:]
 
 
 def last_flagged(flags: Flags) -> Integers:

@@ -24,7 +24,6 @@ class Coded(NamedTuple):
 class Columns(NamedTuple):
     """A table as arrays. The fields are those of `Rows`, but ids and inputs are not yet encoded."""
 
-    numbers: Integers
     ids: Coded
     stamps: Stamps
     utc_offsets: Integers
@@ -81,7 +80,8 @@ class Schema:
         return dataclasses.replace(self, categories=grown)
 
     def rows_of(self, columns: Columns) -> Rows:
-        numbers, ids, stamps, utc_offsets, inputs, targets = columns
+        ids, stamps, utc_offsets, inputs, targets = columns
+        numbers = np.arange(len(stamps))
         encoded = self._encode(inputs, len(numbers))
         return Rows(numbers, ids.codes, stamps, utc_offsets, encoded, targets, ticks=numbers)
 

@@ -68,6 +68,11 @@ def _parse(value: Any) -> Span | None:
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         number: Any = value
         return Span(int(number) if float(number).is_integer() else float(number), "number")
+    parts = re.findall(r"[\d.]+ ?[^\W\d]+ ?", value) if isinstance(value, str) else []
+    if len(parts) > 1 and "".join(parts) == value:  # as in 1h30min
+        spans = [span for span in map(_parse, parts) if span]
+        is_whole = len(spans) == len(parts) and len({span.unit for span in spans}) == 1
+        return Span(sum(span.count for span in spans), spans[0].unit) if is_whole else None
     pattern = r"\s*(\d*\.?\d+(?:e-?\d+)?)?\s*([^\d-]*?)(-[A-Za-z]{3})?\s*"  # as in W-SUN
     match = re.fullmatch(pattern, value) if isinstance(value, str) else None
     if match is None or not match[2]:

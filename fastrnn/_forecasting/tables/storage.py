@@ -9,68 +9,64 @@ from ..._runtime.arrays import Arrays, prefixed, under
 from ..._saving.files import Header
 from ..._saving.snapshots import rebuild, snapshot_of
 from .categories import Categories
-from .grids import grid_of
+from .history import History
 from .panel import Panel
 from .rows import Rows
 from .schema import Schema
 from .spans import Span
-from .timeline import COUNTS, STAMPS, Timeline, as_names
+from .timeline import COUNTS, INSTANTS, Timeline, as_names
 
-_ROW_ARRAYS = ("ids", "stamps", "utc_offsets", "inputs", "targets", "ticks")
+_KEPT_ROWS = ("latest", "open", "aside")
+_ROW_ARRAYS = ("ids", "stamps", "utc_offsets", "inputs", "targets")
 
 
 def export(panel: Panel) -> tuple[Header, Arrays]:
-    timeline, grid = panel.timeline, panel.timeline.grid
+    timeline = panel.timeline.copy()
     fleet, arrays = snapshot_of(panel.fleet)
     header = {
         "fleet": fleet,
         "columns": dataclasses.asdict(panel.schema),
         "ids": timeline.names.tolist(),
-        "every": panel.every,
-        "grid": grid and [grid.span, getattr(grid, "start", 0)],
+        "every": timeline.every,
         "tz": panel.tz,
         "lateness": timeline.lateness,
         "expire": panel.expire,
         "expired_before": panel.expired_before,
         "is_dated": timeline.is_dated,
-        "is_settled": panel.early is None,
-        "is_replaceable": panel.is_replaceable,
     }
-    arrays = prefixed("fleet.", arrays) | prefixed("clocks.", timeline.copy().clocks)
-    early = Rows.none() if panel.early is None else panel.early
-    for name, rows in {"open": timeline.open, "aside": timeline.aside, "early": early}.items():
+    arrays = prefixed("fleet.", arrays) | prefixed("clocks.", timeline.clocks)
+    for name in _KEPT_ROWS:
+        rows = getattr(timeline, name)
         arrays |= {f"{name}.{field}": getattr(rows, field) for field in _ROW_ARRAYS}
-    return header, arrays
+    return header, arrays | prefixed("history.", vars(timeline.history))
 
 
 def restore(header: Header, arrays: Arrays) -> Panel:
+    fleet = rebuild(header["fleet"], under("fleet.", arrays))
+    schema, timeline = _schema(header["columns"]), restore_timeline(header, arrays)
+    expiry = _span(header["expire"]), header["expired_before"]
+    return Panel(schema, fleet, timeline, header["tz"], *expiry)
+
+
+def restore_timeline(header: Header, arrays: Arrays) -> Timeline:
     def rows(name: str) -> Rows:
         fields = {field: arrays[f"{name}.{field}"] for field in _ROW_ARRAYS}
-        return Rows(np.empty(0, np.int64), **fields).unnumbered()
+        zeros = np.zeros_like(fields["ids"])
+        return Rows(numbers=zeros, ticks=zeros, **fields)
 
-    def span(saved: Any) -> Any:
-        return Span(*saved) if isinstance(saved, list | tuple) else saved
-
-    timeline = Timeline(
-        span(header["lateness"]),
+    return Timeline(
+        History(**under("history.", arrays)),
+        _span(header["every"]),
+        _span(header["lateness"]),
         header["is_dated"],
-        header["grid"] and grid_of(span(header["grid"][0]), header["grid"][1]),
         as_names(header["ids"]),
-        {field: arrays[f"clocks.{field}"].copy() for field in STAMPS + COUNTS},
-        rows("open"),
-        rows("aside"),
+        {field: arrays[f"clocks.{field}"].copy() for field in INSTANTS + COUNTS},
+        *map(rows, _KEPT_ROWS),
     )
-    return Panel(
-        _schema(header["columns"]),
-        rebuild(header["fleet"], under("fleet.", arrays)),
-        timeline,
-        span(header["every"]),
-        header["tz"],
-        span(header["expire"]),
-        None if header["is_settled"] else rows("early"),
-        header["is_replaceable"],
-        header["expired_before"],
-    )
+
+
+def _span(saved: Any) -> Any:
+    return Span(*saved) if isinstance(saved, list | tuple) else saved
 
 
 def _schema(saved: Header) -> Schema:

@@ -1,47 +1,59 @@
-"""Each id's clock, and the rows that wait because they may still change."""
+"""What becomes of each row, by its id and its instant, and the rows that wait."""
 
 import copy
 import dataclasses
 import itertools
-import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._fleet.ids import Id
-from .grids import Grid
-from .rows import NEVER, Flags, Integers, Rows, Stamps, is_first, is_last, rank_in_run
-from .sifting import far_ahead, without_repeats
-from .spans import YEAR, Span
-
-MOST_OPEN_STEPS = 10_000  # of trailing rows with no target
-_FAR_STEPS, _FAR_TIME, _NEVER_FAR = 100, 5 * YEAR, 3  # a stamp is far ahead after either
-_CARRIES_ON = (
-    "the table starts at the last time stamp learned, which rows share, so its rows count as new. "
-    "To have them skipped, start it at an earlier stamp"
+from ..._runtime.rows import Matrix
+from . import ties
+from .history import History
+from .rows import (
+    LEARNED_BEFORE,
+    NEVER,
+    UNNUMBERED,
+    Flags,
+    Integers,
+    Rows,
+    Stamps,
+    Status,
+    any_so_far,
+    is_first,
+    is_last,
+    rank_in_run,
+    run_edges,
 )
+from .spans import DAY, Span
+from .steps import Steps, in_weekdays, phase_shifts, usual_intervals
+from .strays import JUMP, MOST_STRAYS, far_lengths, find_strays
 
-# What is kept for each id. The stamps are NEVER until there is such a row.
-STAMPS = (
-    "newest",  # of all its rows
-    "heard",  # of its last row with a target
-    "learned",  # of the last row that its model has learned
-    "phase",  # see `grids`
-    "mark",  # without a grid: `newest`, as it was when this table began
+MOST_OPEN_ROWS = 10_000  # of an id's trailing rows with no target
+MOST_TIES_KEPT = 10_000
+_SURE_TIES = 3  # after so many, a series is one of events for good
+_REPLAYS, _GOES_ON = 1, 2
+
+# What is kept for each id. The instants are NEVER until there is such a row.
+INSTANTS = (
+    "heard",  # of its last row with a target, bar a stray one
+    "changed",  # of its first row, or the last whose offset from UTC was new
+    "origin",  # with a given step, a point of its grid
 )
 COUNTS = (
-    "utc_offset",  # of the newest row
     "is_started",  # whether it has a model
-    "absent",  # points of the grid that were learned with no row
-    "skipped",  # rows that came too late
-    "repeated",  # rows that gave way to another with their stamp
-    "set_aside",  # rows far ahead that later ones have contradicted
-    "n_newest",  # without a grid: rows with the newest stamp
-    "shares_stamps",  # without a grid: whether any two rows have had the same stamp
-    "n_to_skip",  # without a grid: rows at the mark that this table may repeat
-    "is_replay",  # without a grid: whether this table does repeat them
+    "tick",  # of the last row that its model has learned
+    "closed",  # rows that can no longer change
+    "ties",  # rows that were learned beside another at their instant
+    "course",  # whether the present table `_REPLAYS` an earlier one or `_GOES_ON`, once that shows
+    "padding",  # blank rows that brought its seasons back to the wall clock
+    "absent",  # steps that were learned with no row
+    "skipped",  # rows that were not after the last one learned
+    "repeated",  # other rows that gave way to one with their stamp
+    "set_aside",  # rows far ahead that are no longer kept
 )
 
 
@@ -51,21 +63,33 @@ def as_names(names: Sequence[Id]) -> NDArray[Any]:
     return np.array(names, np.int64 if are_integers else object)
 
 
+class Admitted(NamedTuple):
+    """Rows in the order of id and time. `n_ousted` open ones of earlier tables have given way."""
+
+    closed: Rows
+    open: Rows
+    aside: Rows
+    n_ousted: int
+
+
 @dataclasses.dataclass
 class Timeline:
-    """Decides which rows are learned, and when. Without a `grid`, rows are taken as they come.
+    """`every` is a span, "auto" for each id's own step, or None for none.
 
-    `clocks` has an array for each of `STAMPS` and `COUNTS`, in the order of `names`. `open` rows
-    may yet be replaced, and rows `aside` wait for later ones to agree with their stamps.
+    `clocks` has an array for each of `INSTANTS` and `COUNTS`, in the order of `names`. `latest`
+    has each id's closed rows at their newest instant, `open` rows may yet be replaced, and rows
+    `aside` wait until their id's stamps reach them.
     """
 
-    lateness: Span
+    history: History
+    every: Span | str | None = "auto"
+    lateness: Span = Span(0, "number")  # noqa: RUF009
     is_dated: bool = False
-    grid: Grid | None = None
     names: NDArray[Any] = dataclasses.field(default_factory=lambda: np.empty(0, object))
     clocks: dict[str, NDArray[Any]] = dataclasses.field(
-        default_factory=lambda: {field: np.empty(0, np.int64) for field in STAMPS + COUNTS}
+        default_factory=lambda: {field: np.empty(0, np.int64) for field in INSTANTS + COUNTS}
     )
+    latest: Rows = dataclasses.field(default_factory=Rows.none)
     open: Rows = dataclasses.field(default_factory=Rows.none)
     aside: Rows = dataclasses.field(default_factory=Rows.none)
 
@@ -80,193 +104,317 @@ class Timeline:
 
     def register(self, names: Sequence[Id], rows: Rows) -> Rows:
         """Rows whose ids are positions in `names`, with positions in our own names instead."""
-        if new := [name for name in names if name not in self.positions]:
+        if new := [name for name in dict.fromkeys(names) if name not in self.positions]:
             self.positions = self.positions | dict(zip(new, itertools.count(len(self.names))))
             self.names = np.append(self.names, as_names(new)) if len(self.names) else as_names(new)
+            self.history += History.blank(len(new), self.history.targets.shape[2])
             for field, values in self.clocks.items():
-                blank = np.full(len(new), NEVER if field in STAMPS else 0)
+                blank = np.full(len(new), NEVER if field in INSTANTS else 0)
                 self.clocks[field] = np.append(values, blank)
         if rows.stamps.dtype.kind == "f":
-            self.use_fractions()
+            self.clocks |= {field: self.clocks[field].astype(np.float64) for field in INSTANTS}
         positions = np.array([self.positions[name] for name in names], np.int64)
         return rows.replace(ids=positions[rows.ids])
 
-    def use_fractions(self) -> None:
-        self.clocks |= {field: self.clocks[field].astype(np.float64) for field in STAMPS}
-
     def keep(self, is_kept: Flags) -> None:
         """Forget the other ids."""
-        self.names = self.names[is_kept]
+        self.names, self.history = self.names[is_kept], self.history[is_kept]
         self.__post_init__()
         self.clocks = {field: values[is_kept] for field, values in self.clocks.items()}
-        self.open, self.aside = self.open.of(is_kept), self.aside.of(is_kept)
+        self.latest, self.open, self.aside = (
+            rows.of(is_kept) for rows in (self.latest, self.open, self.aside)
+        )
 
     def begin_table(self) -> None:
         """The rows from here on are one table, though they may come in several pieces."""
-        clocks = self.clocks
-        clocks["mark"], clocks["n_to_skip"] = clocks["newest"].copy(), clocks["n_newest"].copy()
-        clocks["is_replay"] = 1 - clocks["shares_stamps"]
-        self.aside = self.aside.unnumbered()
+        self.clocks["course"][:] = 0
 
-    def reopen(self, learned: Rows) -> None:
-        """Have all the rows so far learned again, by new models."""
-        self.open = learned + self.open
-        self.clocks["learned"][:] = NEVER
-        self.clocks["is_started"][:] = self.clocks["absent"][:] = 0
+    def greatest(self, ids: Integers, values: Stamps) -> Stamps:
+        """For each id that we have, or NEVER."""
+        found = np.full(len(self.names), NEVER, np.result_type(values, self.clocks["heard"]))
+        np.maximum.at(found, ids, values)
+        return found
 
-    def use_grid(self, grid: Grid | None, examples: Rows) -> None:
-        """Change the grid, and take the ids' phases on it from these rows."""
-        self.grid = grid
-        if grid and not isinstance(grid.step, int):
-            self.use_fractions()
-        self.clocks["phase"][:] = NEVER
-        if grid:
-            self.placed(examples.by_id())
-            self.open = self.placed(self.open)
-            # An id with no rows to show, as from a state of release 1, has its newest stamp.
-            is_unplaced = (self.clocks["phase"] == NEVER) & (self.clocks["newest"] != NEVER)
-            self.clocks["phase"][is_unplaced] = grid.phase(self.clocks["newest"][is_unplaced])
+    def newest(self, *more: Rows) -> Stamps:
+        """The instant of each id's last row, closed or open."""
+        rows = sum(more, self.latest + self.open)
+        return self.greatest(rows.ids, rows.instants)
 
-    def placed(self, rows: Rows) -> Rows:
-        """With their ticks. An id's phase comes from its first rows, which must be together."""
-        assert self.grid is not None
-        phases = self.clocks["phase"]
-        if len(new := rows[(phases == NEVER)[rows.ids]]):
-            ids, usual = self.grid.usual_phases(new.ids, new.stamps)
-            phases[ids] = usual
-        return rows.replace(ticks=self.grid.nearest(rows.stamps - phases[rows.ids]))
+    def with_open_rows(self) -> History:
+        timeline = self.copy()
+        timeline.paced(self.open.by_id())
+        return timeline.history
 
-    def stamps_at(self, ids: Integers, ticks: Integers) -> Stamps:
-        assert self.grid is not None
-        stamps: Stamps = self.grid.points(ticks) + self.clocks["phase"][ids]
-        if stamps.dtype.kind == "f":  # 0.3, and not 0.30000000000000004
-            return stamps.round(8 - int(np.floor(np.log10(self.grid.step))))
-        return stamps
+    def steps(self, history: History) -> Steps:
+        if isinstance(self.every, Span):
+            steps = Steps.given(self.every, history.window)
+        else:
+            steps = Steps.found(history.window, self.is_dated)
+        has_none = (history.instants[:, -1] == NEVER) | (self.every is None)
+        return steps._replace(lengths=np.where(has_none, np.nan, steps.lengths))
 
-    def ticks_of(self, field: str) -> Integers:
-        """For each id, the tick of one of its `STAMPS`."""
-        stamps, ticks = self.clocks[field], np.full(len(self.names), NEVER)
-        if self.grid and (known := stamps != NEVER).any():
-            ticks[known] = self.grid.nearest(stamps[known] - self.clocks["phase"][known])
-        return ticks
+    def usual(self, intervals: Matrix) -> Matrix:
+        """The usual interval of each id. One that has none yet is taken to be like the others."""
+        if isinstance(self.every, Span):
+            return np.full(len(intervals), self.every.length(None))
+        usual = usual_intervals(intervals)
+        return np.where(np.isnan(usual), usual_intervals(usual[None])[0], usual)
+
+    def length(self, span: Span, usual: Matrix) -> Matrix:
+        """In the stamps' units. Among dates, a bare number counts steps."""
+        counts_steps = span.unit == "number" and self.is_dated and span.count
+        return span.count * usual if counts_steps else np.full(len(usual), span.length(None))
 
     def counts(self) -> dict[str, Integers]:
         """By id: how many rows were absent, skipped, repeated and set aside, and are open."""
         counts = {field: self.clocks[field].copy() for field in ("absent", "skipped", "repeated")}
-        aside, still_open = (
-            np.bincount(r.ids, minlength=len(self.names)) for r in (self.aside, self.open)
-        )
+        aside, still_open = (self._tally(rows.ids) for rows in (self.aside, self.open))
         return counts | {"set_aside": self.clocks["set_aside"] + aside, "open": still_open}
 
     def totals(self) -> dict[str, int]:
         return {name: int(counts.sum()) for name, counts in self.counts().items()}
 
-    def newest_rows(self) -> Rows:
-        """The id and the stamp of each id's newest row."""
-        ids, nothing = np.arange(len(self.names)), np.empty((len(self.names), 0))
-        return Rows(
-            ids, ids, self.clocks["newest"], self.clocks["utc_offset"], nothing, nothing, ids
+    def admit(self, rows: Rows, status: NDArray[Any]) -> Admitted:
+        """Take in rows that are `in_order`, and set the `status` of each by its number."""
+        self._find_origins(rows)
+        keys, closed = self._keys(rows), self.greatest(self.latest.ids, self._keys(self.latest))
+        is_old, is_tied = keys < closed[rows.ids], keys == closed[rows.ids]
+        old, tied = rows[is_old], rows[is_tied]
+        self.clocks["course"][old.ids] = _REPLAYS
+
+        reached = self.greatest(rows.ids, rows.instants)
+        is_waiting = reached[self.open.ids] != NEVER
+        is_reached = self.aside.instants <= reached[self.aside.ids]
+        known = self.latest[self._tally(tied.ids)[self.latest.ids] > 0].renumbered(LEARNED_BEFORE)
+        known += (self.open[is_waiting] + self.aside[is_reached]).renumbered()
+        self.open, self.aside = self.open[~is_waiting], self.aside[~is_reached]
+        rows = known.replace(ticks=known.ticks * 0) + rows[~is_old]
+        rows, n_ousted = self._untied(rows.by_id_and_time() if len(known) else rows, status)
+
+        tied = tied[status[tied.numbers] != Status.LEARNED]
+        status[tied.numbers[status[tied.numbers] == Status.REPLACED]] = Status.LATE
+        status[old.numbers] = self._judge_old(old, tied.ids[status[tied.numbers] != Status.LATE])
+        self.clocks["skipped"] += self._tally(old.ids) + self._tally(tied.ids)
+        self.clocks["repeated"] -= self._tally(tied.ids)
+        self.clocks["course"][rows.ids[rows.numbers >= 0]] = _GOES_ON
+        admitted = self._sorted_out(rows, n_ousted) if len(rows) else Admitted(rows, rows, rows, 0)
+        for part, word in (admitted.open, Status.OPEN), (admitted.aside, Status.SET_ASIDE):
+            status[part.numbers[part.numbers >= 0]] = word
+        return admitted
+
+    def _clock(self, instants: Stamps, offsets: Integers) -> tuple[Stamps, float]:
+        """Times on the clock that the given step keeps, and its length there."""
+        assert isinstance(self.every, Span)
+        if self.every.unit == "weekday":
+            return in_weekdays(instants + offsets), self.every.count * DAY
+        length = self.every.length(None)
+        is_on_wall = self.every.unit == "month" or length % DAY == 0
+        return instants + offsets if is_on_wall else instants, length
+
+    def _find_origins(self, rows: Rows) -> None:
+        origins = self.clocks["origin"]
+        if isinstance(self.every, Span) and len(new := rows[(origins == NEVER)[rows.ids]]):
+            window, ids = self.history.window_after(new), new.ids[is_first(new.ids)]
+            times, length = self._clock(*window)
+            times = np.where(window.instants == NEVER, NEVER, times)
+            shifts, is_kept = phase_shifts(times, np.full(len(ids), length))
+            # Rows that come more often than the step gather round its round times.
+            unit = min(length, DAY) if self.is_dated else length
+            is_dense = (usual_intervals(window.intervals) < 0.75 * unit) & ~is_kept
+            shifts = np.where(is_dense, -(window.walls[:, -1] % unit), shifts)
+            origins[ids] = times[:, -1] + shifts.astype(origins.dtype)
+
+    def _places(self, ids: Integers, instants: Stamps, offsets: Integers) -> Matrix:
+        """In given steps from each id's origin."""
+        times, length = self._clock(instants, offsets)
+        origins = self.clocks["origin"][ids]
+        places: Matrix = np.where(origins == NEVER, 0, times - origins) / length
+        if np.any(np.abs(places) > 2**53):
+            raise ValueError(f"the time stamps are too far apart for steps of {length:g}")
+        return places
+
+    def _keys(self, rows: Rows) -> Stamps:
+        """What tells an id's rows apart: their instants, or their points on a given grid."""
+        if not isinstance(self.every, Span):
+            return rows.instants
+        places = self._places(rows.ids, rows.instants, rows.utc_offsets)
+        return np.floor(places + 0.5).astype(np.int64)
+
+    def _judge_old(self, old: Rows, replayed_ids: Integers) -> Integers:
+        """Old rows are taken to have come before if their id's newest has, and it may be so."""
+        is_replay = (self._tally(replayed_ids) > 0) & (self._tally(old.ids) < self.clocks["closed"])
+        recent, is_again = self.history.instants, is_replay[old.ids]
+        near = np.flatnonzero(is_again & (old.instants >= recent[old.ids, 0]) & old.has_target)
+        is_again[near] = np.any(recent[old.ids[near]] == old.instants[near, None], axis=1)
+        return np.where(is_again, Status.REPEATED, Status.LATE)
+
+    def _untied(self, rows: Rows, status: NDArray[Any]) -> tuple[Rows, int]:
+        """Without the rows that repeat another, give way to one, or have been learned before."""
+        keys = self._keys(rows)
+        begins = is_first(rows.ids) | is_first(keys)
+        if begins.all():
+            return rows, 0
+        at = np.flatnonzero(~(begins & np.roll(begins, -1)))
+        tied, slots = rows[at], np.cumsum(begins[at]) - 1
+        codes, distances = ties.value_codes(tied, slots), np.zeros(len(at))
+        if isinstance(self.every, Span):
+            distances = np.abs(self._places(tied.ids, tied.instants, tied.utc_offsets) - keys[at])
+        best = ties.winners(tied, slots, codes, distances)
+        is_out, is_again = best != np.arange(len(at)), codes == codes[best]
+        if (is_event := self._are_events(rows, tied, slots, codes)[tied.ids]).any():
+            is_repeat = ties.repeats(codes, self._runs(rows, tied, slots, codes))
+            is_out[is_event], is_again[is_event] = (is_repeat & (tied.numbers >= 0))[is_event], True
+            is_tie = is_event & ~is_out & ~begins[at] & (tied.numbers >= 0)
+            self.clocks["ties"] += self._tally(tied.ids[is_tie])
+
+        is_new = is_out & (tied.numbers >= 0)
+        status[tied.numbers[is_new]] = np.where(is_again, Status.REPEATED, Status.REPLACED)[is_new]
+        is_ousted = is_out & (tied.numbers == UNNUMBERED)
+        self.clocks["repeated"] += self._tally(tied.ids[is_new | is_ousted])
+        is_kept = rows.numbers != LEARNED_BEFORE
+        is_kept[at[is_out]] = False
+        return rows[is_kept], int(np.sum(is_ousted & tied.has_target))
+
+    def _are_events(self, rows: Rows, tied: Rows, slots: Integers, codes: Integers) -> Flags:
+        """By id: whether different rows at one instant all count."""
+        if self.every != "auto":
+            return np.full(len(self.names), self.every is None)
+        are_events = self.clocks["ties"] >= _SURE_TIES
+        distinct = np.unique(codes, return_index=True)[1]
+        distinct = np.sort(distinct[tied.has_target[distinct]])
+        n_ties = self._tally(tied.ids[distinct[~is_first(slots[distinct])]])
+        instants, ids = rows.instants, np.flatnonzero((n_ties > 0) & ~are_events)
+        spans = np.searchsorted(rows.ids, [ids, ids + 1]).tolist()
+        for i, start, end in zip(ids.tolist(), *spans, strict=True):
+            known = self.history.instants[i][self.history.instants[i] != NEVER]
+            count = n_ties[i] + np.sum(np.diff(known) == 0)
+            is_expected = self.lateness.count and count < _SURE_TIES  # as a restatement
+            stamps = np.append(known, instants[start:end])
+            are_events[i] = not is_expected and ties.are_events(stamps, count)
+        return np.asarray(are_events)
+
+    def _runs(self, rows: Rows, tied: Rows, slots: Integers, codes: Integers) -> Integers:
+        """The rows' runs, where a table that carries on at the last instant joins the known run."""
+        runs, new, (starts, ends) = tied.ticks.copy(), rows[rows.numbers >= 0], run_edges(slots)
+        firsts = new[is_first(new.ids)]
+        is_first_given = tied.instants == self.greatest(firsts.ids, firsts.instants)[tied.ids]
+        courses = self.clocks["course"][tied.ids]
+        may_join = (tied.numbers < 0) & is_first_given & (courses != _REPLAYS)
+        for start, end in zip(starts[may_join[starts]], ends[may_join[starts]], strict=True):
+            cut = start + np.sum(tied.numbers[start:end] < 0)
+            is_again = ties.is_given_again(codes[start:cut].tolist(), codes[cut:end].tolist())
+            if tied.targets[start, 0] == ties.ANY_VALUE:
+                is_again = cut - start == end - cut
+            if courses[start] == _GOES_ON or not is_again:
+                runs[start:end][runs[start:end] == runs[cut]] = 0
+        return runs
+
+    def _sorted_out(self, rows: Rows, n_ousted: int) -> Admitted:
+        """Close the rows that are far enough behind their id's last target, and keep the rest."""
+        (starts, ends), instants, heard = run_edges(rows.ids), rows.instants, self.clocks["heard"]
+        ids, sizes, has_target = rows.ids[starts], ends - starts, rows.has_target
+        intervals = self.history.window_after(rows).intervals
+        usual = self.usual(intervals)
+        lateness = self.length(self.lateness, usual)
+        far = far_lengths(usual, self.is_dated) + np.nan_to_num(lateness)
+        far = np.fmax(far, 2 * np.fmax.reduce(self.history.window.take(ids).intervals, axis=1))
+        is_stray, is_aside = find_strays(rows, intervals, usual, far, heard.max())
+
+        # An earlier stray stays one until a row follows it. Rows well before it contradict it.
+        if len(waiting := np.flatnonzero((rows.numbers < 0) & (instants > heard[rows.ids]))):
+            waiting, is_new = waiting[has_target[waiting]], rows.numbers >= 0
+            given = self.greatest(rows.ids[is_new], instants[is_new])[rows.ids[waiting]]
+            room = (JUMP * usual + lateness)[np.searchsorted(ids, rows.ids[waiting])]
+            is_stray[waiting] |= instants[waiting] >= given
+            is_contradicted = (given != NEVER) & (instants[waiting] - given > room)
+            n_ousted += int(np.sum(is_contradicted))
+            is_aside[waiting] |= is_contradicted
+
+        is_heard = has_target & ~is_stray
+        np.maximum.at(heard, rows.ids[is_heard], instants[is_heard])
+        # Months and weekdays are uneven, so a tenth of a step is allowed for.
+        reach = (
+            np.nan_to_num(lateness + usual / 10, nan=np.inf) if self.lateness.count else lateness
         )
+        is_closed = heard[rows.ids] - instants >= reach.repeat(sizes)
+        for i in np.flatnonzero(sizes > MOST_OPEN_ROWS).tolist():
+            if instants[last := ends[i] - MOST_OPEN_ROWS - 1] > heard[ids[i]]:
+                is_closed[starts[i] : last + 1] = True
 
-    def length(self, span: Span) -> float:
-        """In the stamps' units. Among dates, a bare number counts steps."""
-        return span.length(self.grid.step if self.grid and self.is_dated else None)
+        closed, still_open, aside = rows[is_closed], rows[~is_closed & ~is_aside], rows[is_aside]
+        self.open += still_open
+        self._note_closed(closed)
+        if len(aside):
+            kept = (aside + self.aside).by_id()
+            is_kept = rank_in_run(kept.ids) < MOST_STRAYS
+            self.clocks["set_aside"] += self._tally(kept.ids[~is_kept])
+            self.aside = kept[is_kept]
+        return Admitted(closed, still_open, aside, n_ousted)
 
-    def admit(self, rows: Rows, is_regridded: bool) -> tuple[Rows, Rows]:
-        """Take new rows in. Returns those that can now be learned, and their ids' open rows.
+    def _note_closed(self, rows: Rows) -> None:
+        (starts, ends), instants = run_edges(rows.ids), rows.instants
+        self.clocks["closed"][rows.ids[starts]] += ends - starts
+        newest = self.greatest(rows.ids[starts], instants[ends - 1])
+        latest = self.latest[self.latest.instants >= newest[self.latest.ids]]
+        latest += rows[instants == newest[rows.ids]]
+        if len(latest) > MOST_TIES_KEPT + len(self.names):
+            latest = latest.by_id()
+            latest = latest[rank_in_run(latest.ids[::-1])[::-1] < MOST_TIES_KEPT]
+        self.latest = latest
 
-        Both are in the order of id and tick.
+    def paced(self, rows: Rows) -> Rows:
+        """The rows that a model is to take, with their ticks. They enter the history.
+
+        A row with no value is the same as an absent one. So an id starts at its first value, and
+        an empty row between two steps, such as a logger's note, is not a step of its own.
         """
-        is_touched = np.zeros(len(self.names), np.bool_)
-        is_touched[rows.ids] = is_touched[self.aside.ids] = True
-        is_waiting = is_touched[self.open.ids] | is_regridded
-        waiting, self.open = self.open[is_waiting], self.open[~is_waiting]
-        if self.grid is None:
-            rows = self._as_they_come(waiting + self.aside, rows.by_id())
-            self.aside = rows[:0]
-            return rows, rows[:0]
+        has_value = rows.has_target
+        if not has_value.all():
+            has_value |= np.isfinite(rows.inputs).any(axis=1)
+            is_fed = any_so_far(has_value | (self.clocks["is_started"] > 0)[rows.ids], rows.ids)
+            rows, empty = rows[is_fed], np.flatnonzero(~has_value[is_fed])
+            if self.every == "auto" and len(empty):
+                is_fed = np.ones(len(rows), np.bool_)
+                is_fed[empty] = self.history.steps_to(rows, empty, self.is_dated)[1]
+                rows = rows[is_fed]
+        if not len(rows):
+            return rows
+        counts, (starts, ends) = self._steps_to(rows), run_edges(rows.ids)
+        ticks = np.cumsum(counts)
+        offsets = self.clocks["tick"][rows.ids[starts]] - ticks[starts] + counts[starts]
+        self.history = self.history.after(rows)
+        return rows.replace(ticks=ticks + offsets.repeat(ends - starts))
 
-        rows = self.placed(rows.by_id())
-        is_old = rows.ticks <= self._closed()[rows.ids]
-        self._count("skipped", rows.ids[is_old])
-        rows = self._sifted(waiting, rows[~is_old])
-        self._advance(rows)
-        is_closed = rows.ticks <= self._closed()[rows.ids]
-        still_open = rows[~is_closed]
-        self.open += still_open.unnumbered()
-        return rows[is_closed], still_open
+    def _steps_to(self, rows: Rows) -> Integers:
+        """From the row before each. Where the wall clock is put back, that is 0 or less."""
+        counts, history = np.ones(len(rows), np.int64), self.history
+        if self.every is None:
+            return counts
+        earlier, offsets = history.before("instants", rows), history.before("utc_offsets", rows)
+        changes = self._clock_changes(rows, earlier, offsets)
+        if isinstance(self.every, Span):
+            is_next = earlier != NEVER
+            keys = np.floor(
+                self._places(rows.ids[is_next], earlier[is_next], offsets[is_next]) + 0.5
+            )
+            counts[is_next] = (self._keys(rows)[is_next] - keys.astype(np.int64)).clip(1)
+            steps = Steps.given(self.every, history.window.take(rows.ids[changes]))
+        else:
+            if len(at := np.flatnonzero(history.may_follow_gaps(rows))):
+                counts[at] = history.steps_to(rows, at, self.is_dated)[0]
+            if not len(changes):
+                return counts
+            steps = history.steps_to(rows, changes, self.is_dated)[2]
+        counts[changes] += steps.clock_shifts((rows.utc_offsets - offsets)[changes])
+        return counts
 
-    def _closed(self) -> Integers:
-        """For each id, the last tick that can no longer change."""
-        heard = self.ticks_of("heard") - (self._late_steps() + 1 if self.lateness.count else 0)
-        oldest_open = self.ticks_of("newest") - max(MOST_OPEN_STEPS, self._late_steps() + 1)
-        return np.maximum.reduce([heard, oldest_open, self.ticks_of("learned")])  # type: ignore[no-any-return]
+    def _clock_changes(self, rows: Rows, earlier: Stamps, offsets: Integers) -> Integers:
+        """The rows at which the clock changes. Offsets that come and go are only spellings."""
+        at = np.flatnonzero((rows.utc_offsets != offsets) | (earlier == NEVER))
+        ids, instants, changed = rows.ids[at], rows.instants[at], self.clocks["changed"]
+        since = instants - np.where(is_first(ids), changed[ids], np.roll(instants, 1))
+        changed[ids[is_last(ids)]] = instants[is_last(ids)]
+        return np.asarray(at[(since >= DAY) & (earlier[at] != NEVER)])
 
-    def _late_steps(self) -> int:
-        assert self.grid is not None
-        steps = self.length(self.lateness) / self.grid.step
-        # Months and weekdays are uneven, so a span may hold more of them than on average.
-        return int(min(steps + 1e-9 if type(self.grid) is Grid else np.ceil(steps - 0.1), 2**60))
-
-    def _sifted(self, waiting: Rows, new: Rows) -> Rows:
-        """All these rows in order, less repeats and those far ahead, which go aside."""
-        assert self.grid is not None
-        first_new = new.numbers.min(initial=2**62)
-        rows = (waiting + self.placed(self.aside) + new).by_id()
-        rows = rows.by_id_and(rows.ticks)
-        if not (is_first(rows.ids) | is_first(rows.ticks)).all():
-            self._count("repeated", rows.ids)
-            distances = np.abs(rows.stamps - self.stamps_at(rows.ids, rows.ticks))
-            rows = without_repeats(rows, distances)
-            self._count("repeated", rows.ids, -1)
-
-        reach = np.clip(_FAR_TIME / self.grid.step, _NEVER_FAR, _FAR_STEPS)
-        reach = (reach if self.is_dated else _FAR_STEPS) + self._late_steps()
-        is_far = far_ahead(rows, int(self.ticks_of("newest").max(initial=NEVER)), reach)
-        self.aside, rows = rows[is_far], rows[~is_far]
-        if len(self.aside):
-            goes_on = np.isin(self.aside.ids, rows.ids[rows.numbers >= first_new])
-            is_refuted = goes_on & (self.aside.numbers < first_new)
-            self._count("set_aside", self.aside.ids[is_refuted])
-            self.aside = self.aside[~is_refuted]
-        return rows
-
-    def _advance(self, rows: Rows) -> None:
-        last = rows[is_last(rows.ids)]
-        self.clocks["newest"][last.ids] = last.stamps
-        self.clocks["utc_offset"][last.ids] = last.utc_offsets
-        if not last.has_target.all():
-            rows = rows[rows.has_target]
-            last = rows[is_last(rows.ids)]
-        self.clocks["heard"][last.ids] = last.stamps
-
-    def _as_they_come(self, waiting: Rows, rows: Rows) -> Rows:
-        """Leave out what earlier tables held.
-
-        Where rows share stamps, a table that starts at the newest one carries on from there.
-        """
-        clocks = self.clocks
-        is_old = rows.stamps < clocks["mark"][rows.ids]
-        clocks["is_replay"][rows.ids[is_old]] = True
-        at_mark = np.flatnonzero(rows.stamps == clocks["mark"][rows.ids])
-        ids = rows.ids[at_mark]
-        is_old[at_mark] = rank_in_run(ids) < (clocks["n_to_skip"] * clocks["is_replay"])[ids]
-        if np.any((clocks["n_to_skip"] * (1 - clocks["is_replay"]) == clocks["n_newest"])[ids]):
-            warnings.warn(_CARRIES_ON, stacklevel=5)
-        self._count("n_to_skip", ids, -1)
-        self._count("skipped", rows.ids[is_old])
-        rows = rows[~is_old]
-
-        before, has_target = clocks["newest"].copy(), rows.has_target
-        np.maximum.at(clocks["newest"], rows.ids, rows.stamps)
-        np.maximum.at(clocks["heard"], rows.ids[has_target], rows.stamps[has_target])
-        clocks["n_newest"][clocks["newest"] > before] = 0
-        self._count("n_newest", rows.ids[rows.stamps == clocks["newest"][rows.ids]])
-        is_shared = ~(is_first(rows.ids) | is_first(rows.stamps))
-        clocks["shares_stamps"][rows.ids[is_shared]] = True
-        clocks["shares_stamps"] |= clocks["n_newest"] > 1
-        rows = (waiting + rows).by_id()
-        return rows.replace(ticks=np.arange(len(rows)))
-
-    def _count(self, field: str, ids: Integers, sign: int = 1) -> None:
-        self.clocks[field] += sign * np.bincount(ids, minlength=len(self.names))
+    def _tally(self, ids: Integers) -> Integers:
+        return np.bincount(ids, minlength=len(self.names))

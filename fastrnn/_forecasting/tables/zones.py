@@ -6,7 +6,7 @@ import zoneinfo
 
 import numpy as np
 
-from .rows import Integers, factorize
+from .rows import Integers, Rows, factorize
 from .spans import DAY, HOUR, MINUTE, SECOND, YEAR
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
@@ -54,3 +54,25 @@ def localize(zone: str, wall: Integers) -> tuple[Integers, Integers]:
     instants = wall - np.where(is_after, after, before)
     offsets = offsets_at(zone, instants)
     return instants + offsets, offsets
+
+
+def on_the_wall_clock(zone: str, rows: Rows) -> Rows:
+    """Stamps that name no zone, with their offsets in this one.
+
+    In the hour that comes twice, an id's second row with a stamp is its second coming. Stamps in
+    the hour that is skipped keep their order, in the last second before it.
+    """
+    walls = rows.stamps
+    moved, offsets = localize(zone, walls)
+    into_hour, is_skipped = walls % HOUR, moved != walls
+    squeezed = (moved - offsets - into_hour) - SECOND + into_hour // 3600
+    offsets[is_skipped] = (walls - squeezed)[is_skipped]
+    later = offsets_at(zone, walls + DAY)
+    twice = np.flatnonzero(later < offsets)
+    twice = twice[offsets_at(zone, (walls - later)[twice]) == later[twice]]
+    firsts: dict[tuple[int, int], bytes] = {}
+    for row in twice.tolist():
+        values = rows.targets[row].tobytes() + rows.inputs[row].tobytes()
+        if firsts.setdefault((rows.ids[row], walls[row]), values) != values:
+            offsets[row] = later[row]
+    return rows.replace(utc_offsets=offsets)

@@ -1,7 +1,10 @@
 """The small table of meters that the tests of `TableForecaster` read, and their oracle."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.testing import assert_array_equal
 
 import fastrnn as fr
@@ -25,6 +28,22 @@ def meters(n_steps=60, ids=("a", "b")):
 def new(**settings):
     usual = {"time": "time", "target": "load", "id": "id", "size": "small", "horizon": 3}
     return fr.TableForecaster(**usual | settings)
+
+
+def given(model, table):
+    """What `update` returns, and what it says."""
+    with warnings.catch_warnings(record=True, action="always") as said:
+        return model.update(table), " ".join(str(warning.message) for warning in said)
+
+
+def taken(model, table):
+    """The rows that were learned or left open, without their status."""
+    back, _ = given(model, table)
+    return back[back.status.isin(["learned", "open"])].drop(columns="status")
+
+
+def ids_of(model):
+    return pa.table(model.report())["id"].to_pylist()
 
 
 def plain(forecast):

@@ -6,19 +6,20 @@ import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from tests.forecasting.tables.support import HOUR, PARTS, START, meters, new
+from tests.forecasting.tables.support import HOUR, PARTS, START, meters, new, taken
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 @pytest.mark.parametrize("stride", [None, 1, 7])
-def test_each_origin_gives_the_forecast_of_the_rows_up_to_it(stride):
+@pytest.mark.parametrize(("every", "first_gap"), [("1h", 2), ("auto", 4)])  # a step must show first
+def test_each_origin_gives_the_forecast_of_the_rows_up_to_it(stride, every, first_gap):
     clean = meters(40)
-    clean.loc[np.random.default_rng(0).choice(range(2, 80), 16), ["temp", "load"]] = np.nan
-    result = new(inputs="temp").backtest(clean.dropna(), start=START + 20 * HOUR, stride=stride)
-    expected, model = [], new(inputs="temp")
+    clean.loc[np.random.default_rng(0).choice(range(first_gap, 80), 16), ["temp", "load"]] = np.nan
+    expected, model = [], new(inputs="temp", every=every)
+    result = model.backtest(clean.dropna(), start=START + 20 * HOUR, stride=stride)
     for origin in pd.date_range(START + 20 * HOUR, periods=19, freq="h")[:: stride or 3]:
-        model.update(clean[clean.time <= origin])
+        taken(model, clean[clean.time <= origin])
         ahead = model.forecast(3, future=meters(50).assign(temp=clean.temp))
         expected.append(ahead.assign(origin=origin, step=[1, 2, 3] * 2).merge(clean.dropna()))
     expected = pd.concat(expected).sort_values(["id", "origin", "step"], ignore_index=True)
@@ -30,7 +31,7 @@ def test_it_changes_nothing_and_leaks_nothing():
     table, model = meters(), new(lateness=2)
     start = "2024-01-02 12:00"
     expected = model.backtest(table, start=start)
-    assert len(model) == 0
+    assert not len(model.report())
     model.update(table[:40])
     before = model.forecast()
     assert_frame_equal(
@@ -38,7 +39,7 @@ def test_it_changes_nothing_and_leaks_nothing():
         expected.drop(columns="baseline"),
     )
     assert_frame_equal(model.forecast(), before)
-    model.update(table)
+    taken(model, table)
     assert_frame_equal(model.backtest(table, start=start), expected)
 
 

@@ -12,7 +12,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import fastrnn as fr
-from tests.forecasting.tables.support import meters, new
+from tests.forecasting.tables.support import meters, new, taken
 
 pytestmark = pytest.mark.filterwarnings("error")
 TABLE = meters().assign(
@@ -71,7 +71,7 @@ def test_other_types_of_column_give_the_same_forecast(table):
 def test_an_id_is_the_same_as_a_number_and_as_text():
     table, model = meters(ids=[7, 300]), new()
     model.update(table[:50])
-    assert len(model.update(table.astype({"id": str}))) == 70
+    assert len(taken(model, table.astype({"id": str}))) == 70
     assert model.forecast().id.tolist() == [7] * 3 + [300] * 3
 
 
@@ -131,7 +131,7 @@ def test_a_bad_table_is_refused_and_changes_nothing(table, words):
     model.update(meters()[:100])
     with pytest.raises(ValueError, match=words):
         model.update(table)
-    assert_frame_equal(model.update(meters()), twin.update(meters())[100:])
+    assert_frame_equal(taken(model, meters()), taken(twin, meters())[100:])
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,11 @@
 import copy
 import itertools
 import pickle
-import warnings
 
+import hypothesis
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
@@ -20,9 +19,12 @@ from tests.forecasting.tables.support import (
     PARTS,
     START,
     assert_forecasts,
+    given,
+    ids_of,
     meters,
     new,
     plain,
+    taken,
 )
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -36,19 +38,24 @@ def test_a_clean_table_gives_what_a_fleet_gives_in_the_same_order(order):
         table.id.tolist(), table.temp.to_numpy(), table.load.to_numpy(), intervals=True
     )
     result = model.update(table)
-    assert list(result.columns) == ["id", "time", *PARTS, "load"]
+    assert list(result.columns) == ["id", "time", *PARTS, "load", "status"]
+    assert set(result.status) == {"learned"}
     assert_frame_equal(result[["id", "time", "load"]], table[["id", "time", "load"]])
     assert_array_equal(result[PARTS].T, [expected.mean, expected.lower, expected.upper])
     assert model.every == "1 hour"
 
 
-@settings(derandomize=True, max_examples=60, deadline=None, database=None)
-@given(st.integers(0, 2**32), st.sampled_from([0, 1, 5]), st.sampled_from(["auto", "1h"]))
+@hypothesis.settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@hypothesis.given(
+    st.integers(0, 2**32), st.sampled_from([0, 1, 5]), st.sampled_from(["auto", "1h"])
+)
 def test_any_dropping_shuffling_repeating_and_splitting_gives_the_clean_forecast(
     seed, lateness, every
 ):
     rng, clean = np.random.default_rng(seed), meters(40)
     is_dropped = (rng.random(len(clean)) < rng.uniform(0, 0.3)) & (clean.time < clean.time.max())
+    if every == "auto":  # only earlier stamps can show the step
+        is_dropped &= clean.index >= 24
     rows = clean[~is_dropped]
     arrival = (rows.time - START) / HOUR + rng.uniform(0, lateness, len(rows))
     again = rows.sample(frac=0.3, random_state=seed % 2**32)
@@ -62,7 +69,7 @@ def test_any_dropping_shuffling_repeating_and_splitting_gives_the_clean_forecast
     model = new(lateness=f"{lateness}h", every=every)
     cuts = np.unique([0, *rng.integers(len(messy), size=rng.integers(8)), len(messy)])
     for start, end in itertools.pairwise(cuts):
-        model.update(messy.iloc[start:end])
+        given(model, messy.iloc[start:end])
         model = pickle.loads(pickle.dumps(model)) if rng.random() < 0.3 else model
     assert_forecasts(model, clean.assign(load=clean.load.mask(is_dropped)))
 
@@ -74,6 +81,7 @@ def test_an_absent_row_is_a_row_with_a_missing_target():
     gappy = one.update(table[~is_absent])
     blank = other.update(table.assign(load=table.load.mask(is_absent)))
     assert_frame_equal(gappy, blank[~is_absent])
+    assert blank.status[[0, 2, 31]].tolist() == ["empty", "empty", "learned"]
     assert_frame_equal(one.forecast(), other.forecast())
     assert one.report().absent.tolist() == [3, 2]
 
@@ -89,7 +97,9 @@ def test_giving_a_table_twice_changes_nothing(lateness, n_steps):
     table, model = meters(n_steps), new(lateness=lateness)
     model.update(table)
     before = model.forecast()
-    assert model.update(table).empty
+    back, said = given(model, table)
+    assert set(back.status) == {"repeated"}
+    assert said == f"{len(table)} row(s) are not learned: {len(table)} repeated"
     assert_frame_equal(model.forecast(), before)
     report = model.report()
     assert (report.skipped + report.repeated).tolist() == [n_steps] * 2
@@ -98,14 +108,16 @@ def test_giving_a_table_twice_changes_nothing(lateness, n_steps):
 @pytest.mark.parametrize("lateness", ["3h", 3, pd.Timedelta(hours=3), np.timedelta64(180, "m")])
 def test_a_row_takes_its_place_up_to_the_lateness_and_is_skipped_beyond(lateness):
     table, model = meters(ids=["a"]), new(lateness=lateness)
-    model.update(table.drop([55, 56]))
-    assert model.update(table.loc[[56, 55, 3]]).index.tolist() == [56]
+    model.update(table.drop([53, 56]))
+    back, said = given(model, table.loc[[56, 53, 3]])
+    assert back.status.to_dict() == {3: "late", 53: "late", 56: "open"}
+    assert "2 late" in said
     assert model.report().loc[0, ["skipped", "open"]].tolist() == [2, 4]
-    assert_forecasts(model, table.assign(load=table.load.mask(table.index == 55)))
+    assert_forecasts(model, table.assign(load=table.load.mask(table.index == 53)))
 
 
 def test_open_rows_are_predicted_as_closed_ones_are():
-    assert_frame_equal(new(lateness="9h").update(meters()), new().update(meters()))
+    assert_frame_equal(taken(new(lateness="9h"), meters()), taken(new(), meters()))
 
 
 def test_last_rows_with_no_target_wait_for_it():
@@ -114,23 +126,26 @@ def test_last_rows_with_no_target_wait_for_it():
     ahead = model.update(blank).prediction[100:]
     assert np.isfinite(ahead).all()
     assert model.report().open.tolist() == [10, 10]
-    assert_frame_equal(model.update(table), new(inputs="temp").update(table)[100:])
-    assert model.update(blank).empty
+    assert_frame_equal(taken(model, table), taken(new(inputs="temp"), table)[100:])
+    assert taken(model, blank).empty
 
 
 def test_only_so_many_empty_rows_wait(monkeypatch):
-    monkeypatch.setattr(timeline, "MOST_OPEN_STEPS", 4)
+    monkeypatch.setattr(timeline, "MOST_OPEN_ROWS", 4)
     table, model = meters(ids=["a"]), new()
     model.update(table := table.assign(load=table.load.mask(table.index >= 40)))
     assert model.report().open.tolist() == [4]
     assert_forecasts(model, table)
 
 
-def test_a_stamp_near_a_point_belongs_to_it_and_the_nearest_wins():
-    table, model = meters(), new()
+def test_on_a_given_grid_a_stamp_near_a_point_belongs_to_it_and_the_nearest_wins():
+    table, model = meters(), new(every="1h")
     seconds = np.random.default_rng(0).uniform(-200, 200, len(table)).round()
     extra = table[20:22].assign(time=table.time[20:22] + HOUR / 3, load=-1.0)
-    model.update(pd.concat([table.assign(time=table.time + pd.to_timedelta(seconds, "s")), extra]))
+    jittered = table.assign(time=table.time + pd.to_timedelta(seconds, "s"))
+    assert "2 replaced" in given(model, pd.concat([jittered, extra]))[1]
+    assert_forecasts(model, table)
+    (model := new()).update(jittered)
     assert model.every == "1 hour"
     assert_forecasts(model, table)
 
@@ -147,7 +162,9 @@ def test_a_stamp_far_ahead_does_not_shut_out_later_nights(rows):
     table, model = meters(80), new()
     first = table[:120].copy()
     first.loc[rows, "time"] += pd.DateOffset(years=18)
-    assert len(model.update(first)) == 120 - len(rows)
+    back, said = given(model, first)
+    assert back.index[back.status == "set aside"].sort_values().tolist() == rows
+    assert f"{len(rows)} set aside" in said
     model = copy.deepcopy(model)
     assert len(model.update(table[120:])) == 40
     assert model.report().set_aside.sum() == len(rows)
@@ -157,8 +174,9 @@ def test_a_stamp_far_ahead_does_not_shut_out_later_nights(rows):
 def test_a_stamp_far_ahead_is_learned_once_the_next_agrees():
     table, model = meters(400, ids=["a"]), new()
     model.update(table[:50])
-    model.update(table[398:399])
-    model.update(table[398:399])
+    answer = given(model, table[398:399])[0]
+    assert given(model, table[398:399])[0].status.tolist() == ["repeated"]
+    assert answer.prediction[398] == new().update(table.drop(range(50, 398))).prediction[398]
     assert model.forecast().time[0] == table.time[50]
     model.update(table[399:])
     assert model.report().set_aside.tolist() == [0]
@@ -168,7 +186,7 @@ def test_a_stamp_far_ahead_is_learned_once_the_next_agrees():
 def test_an_id_that_returns_with_the_others_is_not_far_ahead():
     table = meters(200)
     kept = table[(table.id == "a") | (table.index < 20) | (table.index == 399)]
-    assert len(new().update(kept)) == len(kept)
+    assert len(taken(new(), kept)) == len(kept)
 
 
 @pytest.mark.parametrize("gap", [10**9, 10**15])
@@ -190,11 +208,13 @@ def test_gaps_are_filled_in_pieces_that_change_nothing(monkeypatch):
     assert_frame_equal(new().update(table), whole)
 
 
-def test_without_a_grid_rows_are_taken_as_they_come():
+def test_without_a_grid_each_row_is_the_next_step():
     table, model = meters(ids=["a"]).iloc[[5, 3, 3, 9, 40, 1]], new(every=None)
     twin = fr.Forecaster(size="small", horizon=3)
-    assert_array_equal(model.update(table).prediction, twin.run(y=table.load.to_numpy()))
-    assert model.update(table).empty
+    assert_array_equal(
+        model.update(table).prediction, twin.run(y=table.load.sort_index().to_numpy())
+    )
+    assert taken(model, table).empty
     assert_array_equal(model.forecast().prediction, twin.forecast().mean)
     assert model.forecast().time.isna().all()
 
@@ -214,13 +234,9 @@ def test_stamps_that_fit_no_grid_warn_and_each_row_is_learned_once(cut, is_repla
     table, model = meters(ids=["a"]), new()
     table["time"] = table.time.dt.floor("D")
     with pytest.warns(UserWarning, match="fit no grid"):
-        first = model.update(table[:cut])
-    with warnings.catch_warnings(record=True, action="always") as said:
-        second = model.update(table if is_replayed else table[cut:])
-    assert ["count as new" in str(w.message) for w in said] == [True] * (
-        cut == 25 and not is_replayed
-    )
-    assert_frame_equal(pd.concat([first, second]), new(every=None).update(table))
+        first = model.update(table[:cut]).drop(columns="status")
+    second = taken(model, table if is_replayed else table[cut:])
+    assert_frame_equal(pd.concat([first, second]), taken(new(every=None), table))
 
 
 def test_future_inputs_are_matched_by_id_stamp_and_name():
@@ -245,7 +261,7 @@ def test_unknown_future_inputs_warn_and_an_unknown_id_gets_nan():
         model.forecast()
     ahead = model.forecast(future=pd.concat([table[114:], table[114::2].assign(id="new")]))
     assert ahead.prediction.isna().tolist() == [False] * 6 + [True] * 3
-    assert list(model) == ["a", "b"]
+    assert ids_of(model) == ["a", "b"]
 
 
 def test_categories_keep_their_meaning_across_calls_and_saves(tmp_path):
@@ -270,10 +286,10 @@ def test_a_silent_id_expires_and_its_old_rows_do_not_bring_it_back():
     table, model = meters(), new(expire="10h")
     table = table[(table.id == "a") | (table.index < 80)]
     model.update(table[:90])
-    assert list(model) == ["a", "b"]
-    model.update(table[:91])
-    assert list(model) == ["a"]
-    assert set(model.update(table).id) == set(model.forecast().id) == {"a"}
+    assert ids_of(model) == ["a", "b"]
+    given(model, table[:91])
+    assert ids_of(model) == ["a"]
+    assert set(taken(model, table).id) == set(model.forecast().id) == {"a"}
 
 
 def test_dropping_an_id_loses_nothing_else(tmp_path):
@@ -284,7 +300,7 @@ def test_dropping_an_id_loses_nothing_else(tmp_path):
     with pytest.raises(KeyError, match="'x'"):
         model.drop(["b", "x"])
     model.drop("a")
-    assert model.update(table).id.value_counts().to_dict() == {"a": 60, "b": 10, "c": 10}
+    assert taken(model, table).id.value_counts().to_dict() == {"a": 60, "b": 10, "c": 10}
     assert_forecasts(model, table)
 
 
@@ -293,7 +309,7 @@ def test_a_bad_label_in_an_open_row_is_refused_and_nothing_is_learned():
     model = new(loss="cross_entropy", lateness=2, horizon=1)
     with pytest.raises(ValueError, match="from 0 to 1"):
         model.update(table.assign(load=table.load.mask(table.index == 119, 7)))
-    assert len(model) == 0
+    assert not ids_of(model)
 
 
 def test_several_targets():
@@ -315,4 +331,3 @@ def test_the_report_has_each_models_own_with_its_open_rows():
     assert (row.id, row.time, row.every) == ("b", table.time.max(), "1 hour")
     for name, value in vars(twin.report()).items():
         assert row[name] == (str(value) if isinstance(value, tuple) else value)
-    assert model["b"].report() == twin.report()

@@ -28,6 +28,10 @@ STEPS = {
 }
 
 
+def daily(times):
+    return 10 * np.sin(np.asarray(times.hour + times.minute / 60) * np.pi / 12)
+
+
 def learned(stamps, values=None, **settings):
     model = fr.TableForecaster(time="t", target="y", size="small", horizon=3, **settings)
     model.update(
@@ -95,9 +99,8 @@ def test_stamps_at_random_fit_no_grid():
 
 
 @pytest.mark.parametrize("form", ["zoned", "utc", "text"])
-@pytest.mark.parametrize("change", ["2024-03-31", "2024-10-27"])
-def test_seasons_follow_the_wall_clock(change, form):
-    local = pd.date_range(end=f"{change} 20:00", periods=100, freq="h", tz="Europe/Oslo")
+def test_the_hour_that_the_clock_skips_is_an_absent_row(form):
+    local = pd.date_range(end="2024-03-31 20:00", periods=100, freq="h", tz="Europe/Oslo")
     values = np.sin(local.hour.to_numpy() / 4) + np.arange(100) / 100
     given, tz = {
         "zoned": (local, None),
@@ -107,14 +110,32 @@ def test_seasons_follow_the_wall_clock(change, form):
     ahead = learned(given, values, tz=tz).forecast()
     wall = pd.Series(values, local.tz_localize(None))
     twin = fr.Forecaster(size="small", horizon=3)
-    twin.run(y=wall[~wall.index.duplicated()].asfreq("h").to_numpy())
+    twin.run(y=wall.asfreq("h").to_numpy())
     assert_array_equal(ahead.prediction, twin.forecast().mean)
     assert ahead.t.tolist() == pd.date_range(local[-1], periods=4, freq="h")[1:].tolist()
 
 
+@pytest.mark.parametrize("every", ["auto", "30min"])
+@pytest.mark.parametrize("is_naive", [False, True])
+def test_both_comings_of_an_hour_are_learned_and_seasons_keep_to_the_wall_clock(is_naive, every):
+    local = pd.date_range("2024-10-01", "2024-10-28 23:30", freq="30min", tz="Europe/Oslo")
+    values = daily(local) + np.random.default_rng(0).normal(0, 0.1, len(local))
+    stamps = local.tz_localize(None) if is_naive else local
+    model = learned(stamps, values, tz="Europe/Oslo", every=every)
+    counts = model.report().loc[0, ["rows", "missing_targets", "absent"]]
+    assert counts.tolist() == [len(local), 0, 0]
+    ahead = model.forecast(48)
+    assert np.abs(ahead.prediction - daily(ahead.t.dt)).max() < 1  # an hour off gives 2.6
+
+
+def test_stamps_that_ignore_their_zones_summer_time_are_all_learned():
+    stamps = pd.date_range("2024-03-29", periods=400, freq="15min")
+    assert learned(stamps, tz="Europe/Oslo").forecast().equals(learned(stamps).forecast())
+
+
 @pytest.mark.parametrize("is_naive", [False, True])
 @pytest.mark.parametrize(
-    ("day", "hours"), [("2024-03-31", [1, 3, 4, 5]), ("2024-10-27", [1, 2, 3, 4])]
+    ("day", "hours"), [("2024-03-31", [1, 3, 4, 5]), ("2024-10-27", [1, 2, 2, 3])]
 )
 def test_a_forecast_over_a_clock_change_has_real_instants(day, hours, is_naive):
     local = pd.date_range(end=day, periods=30, freq="h", tz="Europe/Oslo")
@@ -142,6 +163,7 @@ def test_offsets_are_those_of_pandas(zone):
         (["1mo", "M", "month", "monthly", pd.offsets.MonthEnd()], "1 month"),
         (["5ms", np.timedelta64(5, "ms"), pd.Timedelta("5ms")], "5 milliseconds"),
         (["B", "business day", "weekdays", "1bd"], "1 weekday"),
+        (["1h30min", "1 hour 30 minutes"], "90 minutes"),
         ([0.25, "0.25", np.float32(0.25)], "0.25"),
     ],
 )

@@ -10,7 +10,7 @@ _NEGATIVE_NUMBER = r"^-[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?$"
 _NEEDS_QUOTES = '[,;\t\n"]'
 
 
-def as_text(cells: pa.Array) -> pa.Array:
+def as_cells(cells: pa.Array) -> pa.Array:
     """Quoted where CSV needs it, and behind an apostrophe where a spreadsheet would run it."""
 
     def matches(pattern: str) -> pa.Array:
@@ -33,7 +33,7 @@ def _lines(pieces: list[pa.Array | str], separator: str) -> bytes:
 def as_csv(table: pa.Table) -> bytes:
     """A number has the fewest digits that give it back exactly."""
     columns = [column.combine_chunks() for column in table.columns]
-    texts = [as_text(c) if c.type == pa.string() else c.cast(pa.string()) for c in columns]
+    texts = [as_cells(c) if c.type == pa.string() else c.cast(pa.string()) for c in columns]
     return _lines([cells.fill_null("") for cells in texts], ",")
 
 
