@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 import fastrnn as fr
 
 from ..agreement import describe, stream
-from ..models.test_frozen_blocks import (
+from ..models.blocks import (
     assert_a_run_equals_its_steps,
     assert_an_overflow_names_its_row,
     scaled_and_frozen,
