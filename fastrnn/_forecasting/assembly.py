@@ -6,8 +6,9 @@ from collections.abc import Callable
 from .._kernels.machine import PartList
 from . import recipe as recipes
 from .stages.committee import Committee
+from .stages.dead_times import TAPS, DeadTimes, DeadTimeSpec
 from .stages.features import BIAS, Feature
-from .stages.inputs import Inputs
+from .stages.inputs import Inputs, InputSpec
 from .stages.least_squares import RlsSpec
 from .stages.multi_step import MultiStep
 from .stages.network import NetworkSpec, RecurrentExpert
@@ -46,7 +47,7 @@ class Plan:
         return self.delay + self.horizon
 
 
-def _signals(plan: Plan, input_lags: int, longest: int) -> Signals:
+def _signals(plan: Plan, inputs: InputSpec, longest: int) -> Signals:
     n_inputs, n_outputs, kind = plan.n_inputs, plan.n_outputs, plan.kind
     longest = max([longest, *(period + _FEWEST_LAGS for period in plan.periods)])
     scaler = Scaler(n_inputs + n_outputs, n_outputs * kind.labels, ScalerSpec())
@@ -56,28 +57,35 @@ def _signals(plan: Plan, input_lags: int, longest: int) -> Signals:
         Target(scaler, n_inputs + k, kind, Season(longest, plan.periods), extra_lags, plan.bounds)
         for k in range(n_outputs)
     ]
-    return Signals(scaler, Inputs(scaler, n_inputs, input_lags, clips=not kind.feeds), targets)
+    return Signals(scaler, Inputs(scaler, n_inputs, inputs, clips=not kind.feeds), targets)
 
 
 def with_experts(plan: Plan, recipe: recipes.Recipe) -> OneStep:
     """The predictor that a recipe describes."""
     terms = [term for stage in recipe["stages"] for term in stage]
     lags = max(stop for kind, whose, _, stop in terms if (kind, whose) == ("change", "inputs"))
-    signals = _signals(plan, lags, recipe["longest_period"])
+    n_means = max((stop for kind, _, _, stop in terms if kind == "mean"), default=0)
+    search = DeadTimeSpec(**recipe["dead_times"])
+    history = search.longest + TAPS if search.n_windows else 0
+    signals = _signals(plan, InputSpec(lags, n_means, history), recipe["longest_period"])
     regressions = RlsSpec(**recipe["agile"]), RlsSpec(**recipe["steady"])
     network = RecurrentExpert(signals, NetworkSpec(**recipe["network"]), plan.seed)
     networks = PartList([network] if recipe["has_network"] else [], like=network)
     committees = []
     for k in range(plan.n_outputs):
         stages = (recipes.expand(s, k, plan.n_inputs, plan.n_outputs) for s in recipe["stages"])
-        committees.append(Committee(k, [s for s in stages if s], regressions, bool(networks)))
+        dead_times = DeadTimes(search, plan.n_inputs, lags)
+        committees.append(
+            Committee(k, [s for s in stages if s], regressions, dead_times, bool(networks))
+        )
     return OneStep(signals, PartList(committees), networks)
 
 
 def with_learner(plan: Plan, learner: PlainLearner) -> OneStep:
     """A predictor that has one plain learner in place of the experts."""
-    example = Committee(0, [[Feature(BIAS)]], (RlsSpec(1, 1.0, 1.0),) * 2, False)
-    signals = _signals(plan, 0, _FEWEST_LAGS)
+    regressions, dead_times = (RlsSpec(1, 1.0, 1.0),) * 2, DeadTimes(DeadTimeSpec(), 0, 0)
+    example = Committee(0, [[Feature(BIAS)]], regressions, dead_times, False)
+    signals = _signals(plan, InputSpec(), _FEWEST_LAGS)
     return OneStep(signals, PartList([], like=example), PartList([learner]))
 
 
@@ -91,7 +99,7 @@ def pipeline(plan: Plan, new_predictor: Callable[[], OneStep]) -> Pipeline:
     n_trials = len(snapshots) or spec.smoothing.n_trials
     has_experts = plan.kind.feeds and len(predictor.committees) > 0
     multi_steps = [
-        MultiStep(spec, max(plan.reach, 2), n_trials, plan.level, has_experts)
+        MultiStep(spec, max(plan.reach, 2), n_trials, plan.level, has_experts, plan.n_inputs > 0)
         for _ in range(plan.n_outputs if is_backtested else 1)
     ]
     backtest = RollingOrigin(

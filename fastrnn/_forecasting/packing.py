@@ -15,7 +15,8 @@ def pack(arrays: Arrays) -> tuple[Layout, Arrays]:
     """One flat array for each dtype, and the layout that undoes it."""
     layout: Layout = {}
     pieces: dict[str, list[Any]] = {}
-    for path in sorted(arrays, key=lambda path: path.rpartition(".")):
+    filled = [path for path, array in arrays.items() if array.size]
+    for path in sorted(filled, key=lambda path: path.rpartition(".")):
         (part, _, name), array = path.rpartition("."), arrays[path]
         layout.setdefault(array.dtype.name, {}).setdefault(part, {})[name] = list(array.shape)
         pieces.setdefault(array.dtype.name, []).append(array.ravel())

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .stages import features
+from .stages.dead_times import DeadTimeSpec
 from .stages.direct import DirectSpec
 from .stages.features import Feature
 from .stages.least_squares import RlsSpec
@@ -21,6 +22,7 @@ _KINDS = {
     "bias": features.BIAS,
     "level": features.LEVEL,
     "change": features.CHANGE,
+    "mean": features.MEAN,
     "power": features.POWER,
     "season_change": features.SEASON_CHANGE,
     "season_gap": features.SEASON_GAP,
@@ -78,6 +80,8 @@ def choose(n_inputs: int, n_outputs: int, size: str, feeds: bool, labels: bool) 
     ]
     if not feeds:
         stages = [[term for term in stage if term[1] in ("", "inputs")] for stage in stages]
+        # With no target to remember for it, a slow plant is a sum of the inputs' running means.
+        stages.append([("mean", "inputs", 0, min(2 * budget // max(n_inputs, 1), 6))])
     network = NetworkSpec(
         units=4 if small else 8,
         changes=2,
@@ -91,10 +95,20 @@ def choose(n_inputs: int, n_outputs: int, size: str, feeds: bool, labels: bool) 
         "stages": stages,
         "agile": RlsSpec(agile_features, forgetting=0.992, prior=10.0)._asdict(),
         "steady": RlsSpec(_UNLIMITED, forgetting=0.9998, prior=0.1)._asdict(),
+        "dead_times": _dead_times(n_inputs, n_outputs, small)._asdict(),
         "longest_period": (680 if small else 2032) if feeds else 8,
         "network": network._asdict(),
         "has_network": n_outputs <= _MOST_NETWORK_OUTPUTS,
     }
+
+
+def _dead_times(n_inputs: int, n_outputs: int, small: bool) -> DeadTimeSpec:
+    """The more pairs of an input and a target there are, the fewer lags are searched."""
+    budget, most = (128, 64) if small else (2048, 512)
+    longest = min(budget // max(n_inputs * n_outputs, 1), most) // 16 * 16
+    if n_inputs == 0 or longest < 32:
+        return DeadTimeSpec()
+    return DeadTimeSpec(1 if small else min(n_inputs + 1, 4), longest)
 
 
 def expand(stage: list[Term], k: int, n_inputs: int, n_outputs: int) -> list[Feature]:

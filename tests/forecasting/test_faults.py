@@ -279,3 +279,34 @@ def test_any_mixture_of_faults_leaves_finite_ordered_output(seed):
             assert np.isfinite(result.mean).all()
             assert ((result.lower <= result.mean) & (result.mean <= result.upper)).all()
     assert np.isfinite(model.report().mse).all()
+
+
+class TestErrorCodes:
+    @pytest.mark.parametrize("code", [-9999, -999.9, -200, 65535])
+    @pytest.mark.parametrize("rows", [2, 3, 10, 200])
+    def test_one_that_repeats_is_not_a_level(self, code, rows):
+        _, clean = seasons()
+        y, model = clean.copy(), fr.Forecaster()
+        y[START : START + rows] = code
+        assert np.abs(model.run(y=y) - clean)[START:].max() < 15
+        assert (model.report().outliers, model.report().shifts) == (rows, 0)
+
+    @pytest.mark.parametrize(("level", "rows"), [(0, 3), (200, 3), (1e5 / 3, 3), (65535, 260)])
+    def test_an_outage_or_a_level_that_could_be_true_or_lasts_is_followed(self, level, rows):
+        _, y = seasons()
+        y[START:] = level
+        assert_allclose(fr.Forecaster().run(y=y)[START + rows :], level, atol=15)
+
+    def test_a_setting_that_always_repeats_is_followed_to_a_round_number(self):
+        y = np.r_[np.random.default_rng(0).integers(1, 5, 100).repeat(10), [9999] * 10]
+        assert fr.Forecaster().run(y=y)[-7:] == pytest.approx(9999, abs=5)
+
+
+@pytest.mark.parametrize(("mean", "last"), [(10, 55), (100, 260), (100, -50)])
+@pytest.mark.parametrize("n_rows", [40, 100, 1000])
+def test_one_odd_last_row_does_not_set_the_level(mean, last, n_rows):
+    for seed in range(10):
+        model = fr.Forecaster(horizon=12)
+        model.run(y=np.r_[np.random.default_rng(seed).poisson(mean, n_rows), last])
+        # The very next row may lean towards it, as it would after a real burst.
+        assert model.forecast().mean[1:].mean() == pytest.approx(mean, abs=mean**0.5)

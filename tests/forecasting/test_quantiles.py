@@ -209,3 +209,15 @@ def test_a_rows_weight_is_its_share_of_the_fit():
     assert abs(twin.predict([1.0])) < 0.3
     model.reset_state()
     assert model.predict([1.0]) > 0.5
+
+
+@pytest.mark.parametrize(("height", "probability"), [(200, 0.99), (-200, 0.01)])
+@pytest.mark.parametrize("horizon", [6, 40])
+def test_a_far_quantile_of_a_late_step_allows_for_rare_peaks(height, probability, horizon):
+    rng = np.random.default_rng(3)
+    y = rng.normal(size=4000) + height * (rng.random(4000) < 0.04) * rng.uniform(0.8, 1.2, 4000)
+    model, found = fr.Forecaster(horizon=horizon), []
+    for stop in range(3000, 4000, 20):
+        model.run(y=y[model.n_rows : stop])
+        found.append(model.forecast(quantiles=[probability]).quantiles[0, -1])
+    assert 0.5 < np.median(found) / np.quantile(y, probability) < 2

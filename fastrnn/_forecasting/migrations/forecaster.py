@@ -219,6 +219,8 @@ def to_format_3(header: Header, streams: Arrays) -> tuple[Header, Arrays]:
         name.replace(".outlooks.", ".multi_steps.").replace(".promises.", ".issued."): array
         for name, array in streams.items()
     }
+    if header["settings"]["learner"] == "auto":
+        header = header | {"recipe": header["recipe"] | {"dead_times": {"n_windows": 0}}}
     return header | {"is_partial": True}, renamed
 
 

@@ -4,7 +4,9 @@
 |---|---|---|
 | Cleaning | `cleaner`, `gate`, `precedents` | Tell spikes from shifts and peaks, in raw units |
 | Scaling | `scaler`, `inputs`, `target`, `lags` | Keep each column's past, at about unit size |
-| Experts | `season`, `periods`, `features`, `least_squares`, `network` | Predict one row |
+| | `silence` | Stop learning while the inputs and the targets rest |
+| Experts | `features`, `least_squares`, `network` | Predict one row |
+| | `season`, `periods`, `dead_times` | Find the far lags that matter |
 | | `smoothing`, `direct` | Predict later rows |
 | Mixing | `mixer`, `committee`, `blend`, `rolling_origin` | Weight the experts by their errors |
 | Guarding | `guard`, `extent` | Hold the result to what is plausible, in raw units |

@@ -22,6 +22,9 @@ class CleanerSpec(NamedTuple):
     most_held: int = 5  # surprises in a row that are held although no two agree
     tall: float = 40.0  # gates; a spike that is taller makes the cleaner wary
     tallest_peak: float = 500.0  # in gates
+    remote: float = 0.25  # plausible ranges outside that range, where a young gate is half as wide
+    short_history: int = 100  # changes
+    longest_code: int = 256  # rows, after which a repeated code is a level after all
     absurd: float = 1e24  # times the signal; a value beyond it that repeats is a logger's filler
 
 
@@ -41,6 +44,8 @@ class Cleaner(Part):
         self.likeness, self.modest, self.tall = spec.precedents.likeness, spec.modest, spec.tall
         self.patience, self.most_held = spec.patience, spec.most_held
         self.tallest_peak, self.absurd = spec.tallest_peak, spec.absurd
+        self.remote, self.longest_code = spec.remote, spec.longest_code
+        self.short_history = spec.short_history
         self.gate = Gate(spec.gate)
         self.last = sequence(initial=np.nan)  # the last reading that was believed
         self.before_peak = sequence(initial=np.nan)
@@ -69,11 +74,14 @@ class Cleaner(Part):
         if is_known(reading):
             reading = clipped(reading, -LARGEST, LARGEST)
             verdict = USUAL
-            if self._is_surprise(reading, expected[0], expected[1]):
+            reach = self.gate.reach() / (2 if self._would_swing(reading, plausible) else 1)
+            if self._is_surprise(reading, expected[0], reach + expected[1]):
                 verdict = self._by_precedent(reading, occasion)
             if verdict == HELD and self._has_quickened(reading):
                 self.gate.open(abs(reading - self.held[0]) * learn)
-                verdict = SHIFT if self._is_surprise(reading, self.last, 0.0) else USUAL
+                verdict = (
+                    SHIFT if self._is_surprise(reading, self.last, self.gate.reach()) else USUAL
+                )
             if verdict != HELD:
                 self._believe(reading, verdict, learn)
                 return verdict
@@ -89,23 +97,43 @@ class Cleaner(Part):
         if math.isnan(self.agreed) or not is_due:
             return verdict
         self._believe(self.agreed, SHIFT, learn)
-        if verdict == HELD and self._is_surprise(reading, self.last, 0.0):
+        if verdict == HELD and self._is_surprise(reading, self.last, self.gate.reach()):
             self.held[0], self.n_held, self.waited = reading, 1.0, 1.0
         return SHIFT
 
     @inline
-    def _is_surprise(self, reading: float, expected: float, unseen: float) -> bool:
+    def is_code(self, reading: float, lowest: float, highest: float) -> bool:
+        """Whether a surprise repeats exactly, and is a round number that the signal could not be.
+
+        The signal has kept between `lowest` and `highest`. Zero is an outage, which is followed.
+        """
+        if reading != self.held[0] or abs(reading) < 1 or self.waited >= self.longest_code:
+            return False
+        is_round = (100 * abs(reading) + 1e-7) % 1 < 2e-7
+        is_far = not (self._is_modest(reading) or lowest <= reading <= highest)
+        return bool(is_round and (is_far or reading < 0 <= lowest))
+
+    @inline
+    def _would_swing(self, reading: float, plausible: tuple[float, float]) -> bool:
+        """Whether a reading is so remote that it would outweigh all of a short history."""
+        outside = max(plausible[0] - reading, reading - plausible[1])
+        is_remote = outside > self.remote * (plausible[1] - plausible[0])
+        return bool(is_remote and self.gate.n_changes < self.short_history)
+
+    @inline
+    def _is_surprise(self, reading: float, expected: float, reach: float) -> bool:
         if math.isnan(self.last) or not self.gate.is_set():
             return False
         nearest = min(distance(reading, self.last), abs(reading - expected))
-        reach = self.gate.reach() + unseen
         return bool(nearest > reach and not abs(reading - self.before_peak) <= reach)
 
     @kernel
     def _by_precedent(self, reading: float, occasion: tuple[int, int, bool]) -> int:
         """PEAK, SHIFT or HELD."""
         precedents, width, jump = self.precedents, self.gate.width(), reading - self.last
-        is_return = precedents.is_return(self.last, reading, width, self._is_wary_of(reading))
+        is_return = precedents.is_return(
+            self.last, reading, min(width, abs(jump)), self._is_wary_of(reading)
+        )
         is_peak = is_shift = False
         if self.waited == 0:
             is_peak, is_shift = precedents.reasons(jump, occasion, width == 0)

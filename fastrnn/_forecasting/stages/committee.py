@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate, chain
 
 from ..._kernels.machine import Part, inline, kernel, scratch, state
+from .dead_times import TAPS, DeadTimes
 from .features import Feature, Features
 from .least_squares import NestedRls, RlsSpec
 from .mixer import MEMORY, Mixer
@@ -20,7 +21,8 @@ class Committee(Part):
     """Mixes naive forecasts, two families of nested regressions and, last, a network.
 
     Each stage of features adds a model to the steady family, which has a long memory. The agile
-    family has the first stages only, and a short one.
+    family has the first stages only, and a short one. The largest model also has the windows of the
+    dead times.
     """
 
     def __init__(
@@ -28,11 +30,14 @@ class Committee(Part):
         target: int,
         stages: Sequence[Sequence[Feature]],
         regressions: tuple[RlsSpec, RlsSpec],
+        dead_times: DeadTimes,
         has_network: bool,
     ) -> None:
         orders = list(accumulate(map(len, stages)))
-        self.target = target
-        self.features = Features(list(chain(*stages)))
+        n_taps = TAPS * dead_times.starts.shape[0]
+        orders[-1] += n_taps
+        self.target, self.dead_times = target, dead_times
+        self.features = Features(list(chain(*stages)), n_taps)
         self.agile, self.steady = (NestedRls(orders, spec) for spec in regressions)
         self.first_steady = _N_NAIVE + self.agile.orders.shape[0]
         self.n_linear = self.first_steady + self.steady.orders.shape[0]
@@ -47,7 +52,11 @@ class Committee(Part):
     @kernel
     def propose(self, signals: Signals) -> float:
         """The mixture of every expert but the network."""
-        self.features.compute(signals)
+        features, first_tap = self.features, len(self.features.table)
+        features.compute(signals)
+        if len(features.values) > first_tap:
+            taps, sizes = features.values[first_tap:], features.sizes[first_tap:]
+            self.dead_times.compute(signals.inputs, taps, sizes)
         self.agile.predict(self.features.values, self.changes[_N_NAIVE:])
         self.steady.predict(self.features.values, self.changes[self.first_steady :])
         target = signals.targets[self.target]
@@ -89,6 +98,9 @@ class Committee(Part):
             steady.doubt_bias_if_wild(errors[self.n_linear - 1], pace)
             variance = steady.row_variance(errors[self.n_linear - 1], pace) / weight
             steady.learn(values, sizes, errors[first_steady:], variance, forgetting)
+            if len(sizes) > len(self.features.table):
+                error, tap_sizes = errors[self.n_linear - 1], sizes[len(self.features.table) :]
+                self.dead_times.learn(signals.inputs, steady, error, tap_sizes)
         for rls, top in ((agile, first_steady - 1), (steady, self.n_linear - 1)):
             if math.isnan(errors[top]) or self.is_failing(top, _N_NAIVE, pace):
                 rls.restart()

@@ -9,7 +9,7 @@ from ..._kernels.machine import Part, constant, inline, kernel, scratch
 from .numbers import CLIP, clipped
 from .signals import Signals
 
-BIAS, LEVEL, CHANGE, POWER, SEASON_CHANGE, SEASON_GAP = range(6)
+BIAS, LEVEL, CHANGE, POWER, SEASON_CHANGE, SEASON_GAP, MEAN = range(7)
 
 
 class Feature(NamedTuple):
@@ -23,6 +23,7 @@ class Feature(NamedTuple):
     | POWER | v to the power `order`, with v clipped |
     | SEASON_CHANGE | the change a season before the row that is `order` rows before the next |
     | SEASON_GAP | v a season ago, less v |
+    | MEAN | an input's running mean over 4 ** (`order` + 1) rows |
     """
 
     kind: int
@@ -31,10 +32,11 @@ class Feature(NamedTuple):
 
 
 class Features(Part):
-    def __init__(self, features: Sequence[Feature]) -> None:
+    def __init__(self, features: Sequence[Feature], n_spare: int) -> None:
+        """The caller fills in so many more, after these."""
         self.table = constant(features, np.int64, registers=0)
-        self.values = scratch(len(features))
-        self.sizes = scratch(len(features))  # their usual magnitudes, which scale the prior
+        self.values = scratch(len(features) + n_spare)
+        self.sizes = scratch(len(features) + n_spare)  # usual magnitudes, which scale the prior
 
     @kernel
     def compute(self, signals: Signals) -> None:
@@ -52,8 +54,12 @@ class Features(Part):
                 held = clipped(value, centre - CLIP * spread, centre + CLIP * spread)
                 value = held * held * (held if order == 3 else 1.0)
                 size = spread * spread * (spread if order == 3 else 1.0)
+            elif kind == MEAN:
+                value, size = signals.inputs.means[order, column], scaler.spread[column]
             elif kind == BIAS:
                 value, size = 1.0, 0.03
+            elif signals.silence.is_on:
+                value = 0.0  # echoes of the last burst would drown it
             else:
                 target = signals.targets[column - len(signals.inputs.now)]
                 before = target.season.echo(target.lags.values(), order + 1)

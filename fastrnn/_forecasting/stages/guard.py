@@ -83,6 +83,11 @@ class Guard(Part):
         self.losses[0] = max(self.losses[0], self.suspicion * self.losses[1])
 
     @inline
+    def pardon(self) -> None:
+        """Take the model to have done no worse than the last reading."""
+        self.losses[0] = min(self.losses[0], self.losses[1])
+
+    @inline
     def rescale(self, usual_change: float) -> None:
         """Forget the losses of an earlier regime."""
         self.losses[0] = self.losses[1] = usual_change

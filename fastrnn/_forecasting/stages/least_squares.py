@@ -103,6 +103,18 @@ class NestedRls(Part):
             self.information[0] = min(self.information[0], _DOUBTED)
 
     @kernel
+    def forget(self, start: int, stop: int) -> None:
+        """These features are new ones from now on."""
+        for j in range(start, stop):
+            place = j & (BLOCK - 1)
+            for later in range(j, min(len(self.factor), j - place + BLOCK)):
+                self.factor[later, place] = 0.0
+            clear(self.factor[j])
+            self.factor[j, place], self.information[j] = 1.0, 0.0
+            for model in range(len(self.orders)):
+                self.weights[model, j] = 0.0
+
+    @kernel
     def reopen(self) -> None:
         """Keep the weights, but trust them no more than a prior."""
         for j in range(len(self.factor)):

@@ -5,7 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.machine import Part, PartList, Tensor, inline, kernel, scratch, sequence, state
+from ..._kernels.machine import (
+    Part,
+    PartList,
+    Tensor,
+    constant,
+    inline,
+    kernel,
+    scratch,
+    sequence,
+    state,
+)
 from .blend import DIRECT, N_RIVALS, ROLLOUT, SMOOTHING, Blend, BlendSpec
 from .cleaner import USUAL
 from .counts import add_score
@@ -19,6 +29,7 @@ from .uncertainty import IssuedQuantiles, Uncertainty, UncertaintySpec, Volatili
 _SEASONAL = N_RIVALS
 # And for its origin: the frame, the volatility, and whether it may teach.
 _ORIGIN, _UNIT, _VOLATILITY, _IS_SOUND = range(4)
+_ODD = 4.0  # standard deviations of the series
 _SURPRISE = 5.0  # scales, beyond which a row loses weight in the blend
 
 
@@ -32,10 +43,14 @@ class MultiStepSpec(NamedTuple):
 
 
 class UnivariateExperts(Part):
-    """The two that forecast from the target's past alone. They start again when it changes."""
+    """The two that forecast from the target's past alone. They start again when it changes.
+
+    One odd row must not set their level, so they take it in only with the next.
+    """
 
     def __init__(self, spec: MultiStepSpec, reach: int) -> None:
         self.is_fitted = state(dtype=np.int64)
+        self.is_waiting = sequence(dtype=np.int64)  # they have yet to take in the newest row
         self.direct = Direct(spec.direct, reach)
         self.smoothing = Smoothing(spec.smoothing, reach)
 
@@ -43,6 +58,12 @@ class UnivariateExperts(Part):
     def follow(self, target: Target) -> bool:
         """Take in the target's newest row. True if the experts have started again."""
         lags, periods, direct = target.lags, target.season.periods, self.direct
+        was_waiting = self.is_waiting
+        if was_waiting:
+            self._take(target, 1)
+        self.is_waiting = not was_waiting and self._is_odd(target)
+        if self.is_waiting:
+            return False
         period, long_period = periods.shortest, periods.long_cycle()
         has_two_cycles = period > 1 and direct.count + 1 == 2 * period  # which show the trend
         is_stale = not self.is_fitted or target.has_new_regime or has_two_cycles
@@ -50,10 +71,29 @@ class UnivariateExperts(Part):
         if is_stale and lags.may_fit(0):
             self.restart(target)
             return True
-        self.smoothing.update(lags.time - 1, lags.at(0), lags.may_fit(0))
-        if lags.may_fit(0):
-            direct.learn(lags, 0, target.scaler.pace[target.column])
+        self._take(target, 0)
         return False
+
+    @kernel
+    def _take(self, target: Target, age: int) -> None:
+        lags = target.lags
+        self.smoothing.update(lags.time - 1 - age, lags.at(age), lags.may_fit(age))
+        if lags.may_fit(age):
+            self.direct.learn(lags, age, target.scaler.pace[target.column])
+
+    @inline
+    def _is_odd(self, target: Target) -> bool:
+        """Whether the newest row is far from all that is usual, and was not foreseen."""
+        lags, scaler, column = target.lags, target.scaler, target.column
+        far = _ODD * scaler.spread[column]
+        if abs(lags.at(0) - scaler.centre[column]) <= far or target.has_new_regime:
+            return False
+        expected = self.smoothing.forecast(lags.time - 1, 0)
+        miss = min(
+            abs(lags.at(0) - lags.at(1)),
+            abs(lags.at(0) - expected),
+        )
+        return bool(self.is_fitted and miss > far)
 
     @kernel
     def restart(self, target: Target) -> None:
@@ -67,10 +107,17 @@ class MultiStep(Part):
     """Blends the rollout of the one-step model with the experts, if the target has any."""
 
     def __init__(
-        self, spec: MultiStepSpec, reach: int, n_trials: int, level: float, has_experts: bool
+        self,
+        spec: MultiStepSpec,
+        reach: int,
+        n_trials: int,
+        level: float,
+        has_experts: bool,
+        has_inputs: bool,
     ) -> None:
         experts = UnivariateExperts(spec, reach)
-        self.reach = reach
+        self.reach, self.has_inputs = reach, has_inputs
+        self.smoothing_alone = constant(np.eye(N_RIVALS)[SMOOTHING], registers=0)
         self.blend = Blend(spec.blend, reach)
         self.uncertainty = Uncertainty(spec.uncertainty, reach, level, 1.0)
         self.issued = IssuedQuantiles(n_trials, reach)
@@ -97,14 +144,24 @@ class MultiStep(Part):
             return rollout
         self._propose(target, step, self.rivals)
         self.rivals[ROLLOUT] = rollout
-        return _blended(self.blend.weights[band_of(min(step, self.reach - 1))], self.rivals)
+        return _blended(self._weights(band_of(min(step, self.reach - 1))), self.rivals)
+
+    @inline
+    def _weights(self, band: int) -> Tensor:
+        """A rollout from an odd row is left out, unless it alone can answer the inputs."""
+        if band > 0 and self.experts[0].is_waiting and not self.has_inputs:
+            return self.smoothing_alone
+        return self.blend.weights[band]
 
     @kernel
     def _propose(self, target: Target, step: int, rivals: Tensor) -> None:
         lags, experts = target.lags, self.experts[0]
         lowest, highest = target.range.limits(lags.at(0), step + 1.0)
-        rivals[DIRECT] = within(experts.direct.forecast(lags, step), lowest, highest)
-        rivals[SMOOTHING] = within(experts.smoothing.forecast(lags.time, step), lowest, highest)
+        behind = experts.is_waiting
+        smoothed = experts.smoothing.forecast(lags.time - behind, step + behind)
+        direct = smoothed if behind else experts.direct.forecast(lags, step)
+        rivals[SMOOTHING] = within(smoothed, lowest, highest)
+        rivals[DIRECT] = within(direct, lowest, highest)
 
     @kernel
     def follow(self, target: Target) -> None:
@@ -125,7 +182,7 @@ class MultiStep(Part):
             origin[_UNIT] = math.nan
         for band in range(len(self.blend.weights)):
             for rival in range(N_RIVALS):
-                own = self.blend.weights[band, rival] if has_rivals else 1.0 * (rival == ROLLOUT)
+                own = self._weights(band)[rival] if has_rivals else 1.0 * (rival == ROLLOUT)
                 self.weights[slot, band, rival] = own
         self.issued.record(slot, self.uncertainty)
         self.prepare(target)

@@ -38,6 +38,8 @@ class OneStep(Copyable):
             self.networks[i].predict(signals, guesses)
             for k in range(len(self.committees)):
                 guesses[k] = self.committees[k].conclude(guesses[k])
+        for k in range(len(guesses) * signals.silence.is_on):
+            guesses[k] += signals.silence.offsets[k]
         for k in range(len(self.committees) if signals.labels else 0):
             doubt = (_HESITATION / (_HESITATION + self.committees[k].count)) ** 2
             guesses[k] += doubt * (1 / max(len(guesses), 2) - guesses[k])

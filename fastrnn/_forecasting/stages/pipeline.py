@@ -15,12 +15,15 @@ from .queue import LAST, LOWER, MEAN, SCALE, SEASONAL, UPPER, Queue
 from .target import SETTLE
 from .uncertainty import (
     LOWER_KNOT,
+    MEDIAN_KNOT,
     N_KNOTS,
     UPPER_KNOT,
     Uncertainty,
     UncertaintySpec,
     Volatility,
 )
+
+_HEAVY = 10.0  # mean absolute errors; a quantile beyond them is one of rare peaks
 
 
 class Pipeline(Predictor):
@@ -50,6 +53,7 @@ class Pipeline(Predictor):
         self.values = scratch(n_outputs, registers=0)  # the prediction, in the targets' frames
         self.scales = scratch(n_outputs, registers=0)  # of its errors, likewise
         self.staleness = scratch(n_outputs, registers=0)  # before a row; NaN if it cannot teach
+        self.knots = scratch(N_KNOTS, registers=0)  # of a step of a forecast
         self.echoes = scratch((3, n_outputs), registers=0)
         self.room = scratch(predictor.size_in_floats())
 
@@ -121,7 +125,10 @@ class Pipeline(Predictor):
         target, mean = self.predictor.signals.targets[k], self.prediction[k]
         if not self.volatilities[k].is_known():
             return float(target.guard.bounded(math.copysign(math.inf, knot) if knot else mean))
-        offset = clipped(knot * self.scales[k] * target.unit(), -LARGEST, LARGEST)
+        scale, largest = self.scales[k] * target.unit(), LARGEST
+        if abs(knot) > _HEAVY:  # rare peaks keep their height while the scale swings
+            largest = min(max(_HEAVY * scale, target.tallest_jump()), LARGEST)
+        offset = clipped(knot * scale, -largest, largest)
         return float(target.guard.bounded(mean + offset))
 
     @kernel
@@ -145,7 +152,8 @@ class Pipeline(Predictor):
 
     @kernel
     def advance(self, y: Tensor, weight: float) -> bool:
-        predictor, learn = self.predictor, weight > 0
+        predictor = self.predictor
+        learn = weight > 0 and not predictor.signals.silence.is_on
         self.note_answer()
         for i in range(self.n_inputs):
             self.scores.missing[0] += not is_known(self.x[i])
@@ -260,4 +268,18 @@ class Pipeline(Predictor):
                 plain[k] = uncertainty.size(step) * self.volatilities[k].at(uncertainty.reach // 2)
                 self.scales[k] = plain[k] * uncertainty.factor(place)
                 plain[k] *= uncertainty.usual_factor
-        return uncertainty.quantiles(step)
+        assign(self.knots, uncertainty.quantiles(step))
+        self._keep_tails(k, place, step)
+        return self.knots
+
+    @inline
+    def _keep_tails(self, k: int, place: tuple[int, int], step: int) -> None:
+        """What can surprise the next row can surprise a later one, whose trials are far fewer."""
+        first, knots = self.uncertainties[k], self.knots
+        scale = first.size(0) * first.factor(place) * self.volatilities[k].at(step)
+        least, ratio = first.quantiles(0), scale / self.scales[k] if self.scales[k] > 0 else 0.0
+        for i in range(N_KNOTS):
+            if i < MEDIAN_KNOT and least[i] < -_HEAVY:
+                knots[i] = min(knots[i], ratio * least[i])
+            elif i > MEDIAN_KNOT and least[i] > _HEAVY:
+                knots[i] = max(knots[i], ratio * least[i])

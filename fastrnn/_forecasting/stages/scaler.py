@@ -99,6 +99,13 @@ class Scaler(Part):
         self.evidence[i] = self.new_count[i] = self.streak[i] = 0.0
 
     @inline
+    def dismiss_evidence(self, i: int, learn: bool) -> None:
+        """What looked like a new regime has another cause."""
+        self.evidence[i] = self.new_count[i] = 0.0
+        if learn:
+            self.tempo[i] = 1.0
+
+    @inline
     def admit(self, i: int, reading: float) -> None:
         """Widen the frame, if need be, to hold readings like this one, unless they are vast."""
         needed = 2 * self.spread[i] * self.remoteness(i, reading, self.origin(i)) / OUTLIER

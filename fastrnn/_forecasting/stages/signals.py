@@ -10,6 +10,7 @@ from .counts import Counts
 from .inputs import Inputs
 from .numbers import clipped_ratio, is_known
 from .scaler import Scaler
+from .silence import Silence
 from .target import SETTLE, Target
 
 _DOUBT = 30.0  # evidence of a new regime
@@ -25,7 +26,10 @@ class Signals(Part):
         self.pause = sequence(dtype=np.int64)  # rows until the lags can be trusted again
         self.fit_values = scratch(len(targets))  # this row's values, where they may be learned
         self.weight = scratch()  # this row's, in the loss
+        self.is_offered = scratch(dtype=np.int64)  # it would teach, were it not in a silence
         self.targets = PartList(targets)
+        is_driven = inputs.now.shape[0] > 0 and not self.labels
+        self.silence = Silence(scaler, inputs, len(targets), is_driven)
 
     def summary_width(self, changes: int) -> int:
         return int(self.inputs.now.shape[0] + self.feeds * len(self.targets) * (1 + changes))
@@ -57,10 +61,12 @@ class Signals(Part):
     @kernel
     def screen(self, y: Tensor, guesses: Tensor, weight: float) -> None:
         """Judge the next row's targets, and fill `fit_values`."""
-        self.weight, learn, is_announced = weight, weight > 0, self.inputs.announce()
+        self.is_offered, self.weight = weight > 0, 0.0 if self.silence.is_on else weight
+        learn, is_announced = self.weight > 0, self.inputs.announce()
         for k in range(len(y)):
             target = self.targets[k]
-            target.screen(y[k], guesses[k], is_announced, learn)
+            target.screen(y[k], guesses[k], is_announced, learn, self.silence.is_on > 0)
+            self.silence.learn_offset(k, target.value - guesses[k])
             teaches = learn and self.teaches(k) and not target.has_moved
             self.fit_values[k] = target.value if teaches else math.nan
 
@@ -68,9 +74,9 @@ class Signals(Part):
     def take(self, x: Tensor, guesses: Tensor) -> bool:
         """Move on by the row that was screened. True if a column has changed regime."""
         learn = self.weight > 0
-        has_changed = self.inputs.take(x, self.counts, learn)
+        has_changed = self.inputs.take(x, self.counts, learn, self.silence.is_on > 0)
         self.pause = SETTLE if has_changed else max(self.pause - 1, 0)
-        is_blind = True
+        is_blind, season = True, 1
         for i in range(len(x)):
             is_blind &= not is_known(x[i])
         for k in range(len(guesses)):
@@ -79,16 +85,21 @@ class Signals(Part):
             if is_blind and target.gap >= periods.shortest > 1:
                 # Guesses would fade over a long gap, and the season with them.
                 guess = target.lags.at(periods.longest_held(target.lags.depth) - 1)
-            may_fit = learn and not target.is_stuck()
+            may_fit = self.is_offered > 0 and not target.is_stuck()
             self.pause = max(self.pause, target.take(guess, may_fit, self.counts, learn))
             has_changed |= target.has_new_regime > 0
             pace, spread = self.scaler.pace[target.column], self.scaler.spread[target.column]
-            target.season.follow(target.lags, pace, spread, learn)
+            target.season.follow(target.lags, pace, spread, self.is_offered > 0)
+            season = max(season, periods.shortest)
+        if len(self.silence.marks) and self.silence.follow(season, learn):
+            for k in range(len(guesses)):
+                self.targets[k].guard.pardon()
         return bool(has_changed)
 
     @kernel
     def roll_forward(self, guesses: Tensor) -> None:
         """Move on by a row, as if the guesses had come true."""
+        self.silence.roll_forward()
         self.inputs.push()
         for k in range(len(guesses)):
             self.targets[k].roll_forward(guesses[k])

@@ -21,6 +21,7 @@ from .uncertainty import place_of
 SETTLE = 32  # rows that a break takes to pass through the experts' lags
 
 _EXCURSION = 64  # rows; a shift that is undone within these, or within a season, is erased
+_LIVELY = 1.5  # rows from one change to the next, below which a level does not repeat exactly
 _SUREST = 1e-3  # the least probability of a class
 
 
@@ -106,6 +107,12 @@ class Target(Part):
         return math.sqrt(1 + min(self.gap, 100.0)) if self.feeds else 1.0
 
     @kernel
+    def tallest_jump(self) -> float:
+        """The span of the believed readings, or a recent spike if that is taller."""
+        seen = self.guard.range.ends
+        return float(max(self.cleaner.precedents.tallest_spike(), seen[1] - seen[0]))
+
+    @kernel
     def place(self, step: int, value: float) -> tuple[int, int]:
         """The bins of phase and level, for this value so many steps after the next row."""
         z_score = self.scaler.standard(self.column, value)
@@ -145,7 +152,9 @@ class Target(Part):
         return float(self.guard.hold(proposal, last, 1 + steps + self.gap * self.feeds))
 
     @kernel
-    def screen(self, reading: float, guess: float, is_announced: bool, learn: bool) -> None:
+    def screen(
+        self, reading: float, guess: float, is_announced: bool, learn: bool, is_silent: bool
+    ) -> None:
         """Set `verdict` and `value` for the next row, and move the frame if it has shifted."""
         scaler, column, cleaner, last = self.scaler, self.column, self.cleaner, self.cleaner.last
         expected, spread = self.reading_for(guess, 0), self.unit() * scaler.spread[column]
@@ -153,11 +162,15 @@ class Target(Part):
         unseen = min((self.gap - cleaner.waited) * cleaner.gate.usual, USUAL_SPREADS * spread)
         occasion = self.lags.time, self.season.periods.shortest, is_announced
         plausible = self.guard.limits(last, 1.0)
+        seen = self.guard.range.ends
+        is_code = self.spell < _LIVELY and cleaner.is_code(reading, seen[0], seen[1])
+        reading = math.nan if is_code else reading
         verdict = cleaner.judge(reading, (expected, max(unseen, 0.0)), plausible, occasion, learn)
+        verdict = max(verdict, HELD) if is_code else verdict
         self.verdict, self.value, self.has_moved = verdict, math.nan, False
         if verdict < USUAL:
             return
-        if verdict != SHIFT and not math.isnan(last):
+        if verdict != SHIFT and not (math.isnan(last) or is_silent):
             self.guard.compare(expected, last, cleaner.last, self.spell)
         if learn:
             self.guard.range.include(cleaner.last, verdict == USUAL)
