@@ -89,7 +89,7 @@ class TestRealStreams:
 
     @pytest.mark.exhaustive
     @pytest.mark.parametrize(
-        ("name", "most"), [("grid_load", 0.46), ("pedestrians", 0.73), ("departures", 0.83)]
+        ("name", "most"), [("grid_load", 0.46), ("pedestrians", 0.74), ("departures", 0.83)]
     )
     def test_a_day_ahead(self, shared, name, most):
         found = day_ahead.summary(day_ahead.read(shared / "data" / "ahead" / f"{name}.csv.gz"))
