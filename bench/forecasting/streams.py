@@ -18,7 +18,7 @@ def read(path: Path, n_rows: int | None = N_ROWS) -> Stream:
 
 
 def read_all(paths: Iterable[Path]) -> dict[str, Stream]:
-    """By name. A CSV is one stream, and an .npz file has a series in each of its arrays."""
+    """By name. A CSV is one stream, and an .npz file has a series or a table in each array."""
     streams = {}
     for path in paths:
         if path.suffix != ".npz":
@@ -26,7 +26,9 @@ def read_all(paths: Iterable[Path]) -> dict[str, Stream]:
             continue
         with np.load(path) as archive:
             series = {name: archive[name][:N_ROWS].astype(float) for name in archive}
-        streams |= {name: (np.empty((len(y), 0)), y) for name, y in series.items()}
+        for name, rows in series.items():
+            table = rows.reshape(len(rows), -1)
+            streams[name if len(series) > 1 else path.stem] = table[:, :-1], table[:, -1]
     return streams
 
 
