@@ -154,3 +154,12 @@ def test_a_step_that_acts_a_few_rows_late_is_no_spike():
     y, model = lagged(u, dead_time=3) + 0.001 * noise(12_000, 1), fr.Forecaster(1)
     assert nmse(model.run(u, y)[6000:], y[6000:]) < 1e-4
     assert model.report().outliers < 10
+
+
+def test_a_peak_that_comes_with_an_input_is_forecast_though_it_nearly_keeps_a_season():
+    is_due = np.isin(np.arange(1800), np.resize([31, 30, 31, 28, 31, 30, 31], 60).cumsum())
+    y, model = 50 * is_due + 2 * noise(1800), fr.Forecaster(1, horizon=30)
+    for origin in range(1200, 1800, 30):
+        model.run(1.0 * is_due[model.n_rows : origin], y[model.n_rows : origin])
+        plan = 1.0 * is_due[origin : origin + 30]
+        assert_allclose(model.forecast(X=plan[:, None]).mean, 50 * plan, atol=10)

@@ -166,7 +166,8 @@ class MultiStep(Part):
     @kernel
     def follow(self, target: Target) -> None:
         for i in range(len(self.experts) if target.is_begun else 0):
-            if self.experts[i].follow(target):
+            # What the inputs are worth does not change with the periods.
+            if self.experts[i].follow(target) and (target.has_new_regime or not self.has_inputs):
                 self.blend.reopen()
         for slot in range(len(self.origins) if target.has_moved or target.has_new_regime else 0):
             self.origins[slot, _IS_SOUND] = False
