@@ -142,7 +142,7 @@ class _Run:
         options, state, forecast = self._options, self._state, None
         self._counts["expired"] += state.panel.drop_silent() if forecasts else 0
         if forecasts and (options.forecast or options.future):
-            if self._is_live and self._output.can_commit_often:  # in case the forecast fails
+            if self._is_live and self._n_rows and self._output.can_commit_often:  # it may fail
                 self._save()
             future = read_future(options, state, self._roles)
             forecast = Outlook(state.panel, options.forecast or None, future, options.quantiles)

@@ -122,6 +122,42 @@ def test_a_quiet_pipe_is_saved_at_intervals_and_a_kill_in_a_save_loses_nothing()
     assert Path("out.csv").read_text() == run(table()).out
 
 
+KILL_AT_A_CALL = """
+import os, shutil
+def copy_half(source, file):
+    file.write(source.read(50))
+    file.flush()
+def killing(first):
+    def call(*arguments):
+        first(*arguments)
+        os.kill(os.getpid(), 9)
+    return call
+"""
+
+
+@pytest.mark.parametrize(
+    "moment",
+    [
+        "from fastrnn._cli import run; run._Run._learn = killing(run._Run._learn)",
+        "real = shutil.copyfileobj; shutil.copyfileobj = lambda source, file: "
+        "(killing(copy_half) if str(file.name).endswith('.csv') else real)(source, file)",
+        "os.fsync = killing(os.fsync)",
+        "from fastrnn._saving import files; files.write = killing(files.write)",
+    ],
+    ids=["learning", "writing", "before the state", "after the state"],
+)
+def test_a_resumed_run_that_is_killed_loses_no_row_and_can_be_run_again(moment):
+    options = "--time", "time", "--forecast", "2"
+    kept = "--state", "state", "--output", "out.csv"
+    run(table(ROWS[:20]), *options, *kept)
+    rows, expected = Path("out.csv").read_text().splitlines()[:21], run(table(), *options).out
+    with started("in.csv", *options, *kept, prelude=KILL_AT_A_CALL + moment) as process:
+        assert process.wait() == -signal.SIGKILL
+    assert Path("out.csv").read_text().splitlines()[:21] == rows
+    assert run(table(), *options, *kept).code == 0
+    assert Path("out.csv").read_text() == expected
+
+
 def test_a_closed_pipe_ends_quietly():
     Path("long.csv").write_text(LONG)
     with started("long.csv") as process:

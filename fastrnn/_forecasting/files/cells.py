@@ -20,6 +20,8 @@ def first(flags: pa.Array) -> int | None:
 
 def as_text(cells: pa.Array) -> pa.Array:
     """Of any type. What has no spelling is empty."""
+    if cells.type == pa.string() and not cells.null_count:
+        return cells
     if pa.types.is_nested(cells.type) or "binary" in str(cells.type):
         return pa.repeat("", len(cells))
     texts = cells.cast(pa.string()).fill_null("")

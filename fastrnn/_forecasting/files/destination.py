@@ -46,6 +46,15 @@ def _checksum(file: BinaryIO, size: int) -> int:
     return zlib.crc32(file.read(size - start))
 
 
+def _write_at(path: Path, place: int, source: BinaryIO) -> None:
+    """Have the file end with all of `source` from there."""
+    with path.open("r+b") as file:
+        file.seek(place)
+        source.seek(0)
+        shutil.copyfileobj(source, file)
+        file.truncate()
+
+
 def open_destination(
     name: str | None, header: str, bookmark: Bookmark | None = None, keep: str | None = None
 ) -> "Destination":
@@ -69,7 +78,7 @@ class Destination:
         self._is_zipped = (name or "").lower().endswith(".gz")
         self._path: Path | None = None
         self._size: int | None = None  # of the part of the file that stays
-        self._is_guarded = False
+        self._is_guarded, self._may_undo = False, keep is not None
         self._files = contextlib.ExitStack()
         self._file: BinaryIO
         if name is None or name == "-":
@@ -171,11 +180,14 @@ class Destination:
         if self._path is None:
             return
         self.check(is_whole=True)
-        self._file.seek(0)
-        with replacing(self._path) if self._size is None else self._path.open("r+b") as file:
-            file.seek(self._size or 0)  # over an earlier forecast, or rows that were not saved
-            shutil.copyfileobj(self._file, file)
-            self._size = file.truncate()
+        size = (self._size or 0) + self._file.seek(0, os.SEEK_END)
+        if self._size is None:
+            with replacing(self._path) as file:
+                self._file.seek(0)
+                shutil.copyfileobj(self._file, file)
+        else:  # over an earlier forecast, or rows whose learning was not saved
+            _write_at(self._path, self._size, self._file)
+        self._size = size
         self._file.seek(0)
         self._file.truncate()
 
@@ -183,30 +195,22 @@ class Destination:
     def committing(self) -> Iterator[None]:
         """Publish, and put the file back as it was if that or the work inside fails."""
         path, size = self._path, self._size
-        if path is None or not path.exists():
-            with contextlib.ExitStack() as undo:
-                if path:
-                    undo.callback(path.unlink, missing_ok=True)
-                self.publish()
-                yield
-                undo.pop_all()
-            return
-        with tempfile.TemporaryFile(dir=path.parent) as tail:
-            with path.open("rb") as file:
-                file.seek(size or 0)
-                shutil.copyfileobj(file, tail)
-            self.check(is_whole=True)
-            try:
-                self.publish()
+        self.check(is_whole=True)
+        with contextlib.ExitStack() as files, contextlib.ExitStack() as undo:
+            if path and not path.exists():
+                undo.callback(path.unlink, missing_ok=True)
+            elif path and self._may_undo:
+                tail = files.enter_context(tempfile.TemporaryFile(dir=path.parent))
+                with path.open("rb") as file:
+                    file.seek(size or 0)
+                    shutil.copyfileobj(file, tail)
+                undo.callback(_write_at, path, size or 0, tail)
+            self.publish()
+            if path:
                 with path.open("r+b") as file:
                     os.fsync(file.fileno())
-                yield
-            except BaseException:
-                with path.open("r+b") as file:
-                    file.seek(size or 0), tail.seek(0)
-                    shutil.copyfileobj(tail, file)
-                    file.truncate()
-                raise
+            yield
+            undo.pop_all()
 
 
 class _Parquet(Destination):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..._fleet.fleet import Fleet
 from ..._fleet.ids import Ids
 from ..._runtime.rows import Matrix
-from .rows import Integers, Rows, is_first, run_edges
+from .rows import Integers, Rows, is_first, previous, run_edges
 from .spans import DAY
 from .timeline import Timeline
 
@@ -21,7 +21,7 @@ _MOST_FILLED = 2**20  # missing rows in one call, which bounds their memory
 
 def gaps_before(timeline: Timeline, rows: Rows) -> Integers:
     """How many ticks each row leaves out. It is negative where the wall clock is put back."""
-    earlier, begins = np.roll(rows.ticks, 1), is_first(rows.ids)
+    earlier, begins = previous(rows.ticks), is_first(rows.ids)
     earlier[begins] = timeline.clocks["tick"][rows.ids[begins]]
     return rows.ticks - earlier - 1
 

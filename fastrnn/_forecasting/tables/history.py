@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .rows import NEVER, Flags, Integers, Rows, is_first, rank_in_run, run_edges
+from .rows import NEVER, Flags, Integers, Rows, is_first, previous, rank_in_run, run_edges
 from .steps import FEWEST_AKIN, WINDOW, Steps, Window, are_akin
 
 _ROWS_AT_ONCE = 2**11  # whose windows stay in the cache
@@ -77,7 +77,7 @@ class History:
         """Of the row before each."""
         values, begins = getattr(rows, field), is_first(rows.ids)
         known = getattr(self, field)[rows.ids[begins], -1]
-        earlier = np.roll(values, 1).astype(np.result_type(values, known), copy=False)
+        earlier = previous(values).astype(np.result_type(values, known), copy=False)
         earlier[begins] = known
         return earlier
 

@@ -61,10 +61,10 @@ class Rows:
 
     def __getitem__(self, chosen: Flags | Integers | slice) -> "Rows":
         if isinstance(chosen, slice):
-            return Rows(*(field[chosen] for field in vars(self).values()))
+            return Rows(*[field[chosen] for field in vars(self).values()])
         if chosen.dtype == np.bool_:
             return self if chosen.all() else self[np.flatnonzero(chosen)]
-        return Rows(*(field.take(chosen, axis=0) for field in vars(self).values()))
+        return Rows(*[field.take(chosen, axis=0) for field in vars(self).values()])
 
     def __add__(self, later: "Rows") -> "Rows":
         if not len(self) or not len(later):
@@ -132,7 +132,12 @@ def is_first(values: NDArray[Any]) -> Flags:
 
 
 def is_last(values: NDArray[Any]) -> Flags:
-    return np.roll(is_first(values), -1)
+    return is_first(values[::-1])[::-1]
+
+
+def previous(values: NDArray[Any]) -> NDArray[Any]:
+    """The value before each. The first stands for its own."""
+    return np.concatenate([values[:1], values[:-1]])
 
 
 def run_edges(values: NDArray[Any]) -> tuple[Integers, Integers]:

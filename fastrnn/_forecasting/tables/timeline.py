@@ -25,11 +25,12 @@ from .rows import (
     any_so_far,
     is_first,
     is_last,
+    previous,
     rank_in_run,
     run_edges,
 )
 from .spans import DAY, Span
-from .steps import Steps, in_weekdays, phase_shifts, usual_intervals
+from .steps import WINDOW, Steps, in_weekdays, phase_shifts, usual_intervals
 from .strays import JUMP, MOST_STRAYS, far_lengths, find_strays
 
 MOST_OPEN_ROWS = 10_000  # of an id's trailing rows with no target
@@ -242,9 +243,13 @@ class Timeline:
 
     def _judge_old(self, old: Rows, replayed_ids: Integers) -> Integers:
         """Old rows are taken to have come before if their id's newest has, and it may be so."""
+        if not len(old):
+            return old.numbers
         is_replay = (self._tally(replayed_ids) > 0) & (self._tally(old.ids) < self.clocks["closed"])
         recent, is_again = self.history.instants, is_replay[old.ids]
-        near = np.flatnonzero(is_again & (old.instants >= recent[old.ids, 0]) & old.has_target)
+        earliest = recent[np.arange(len(recent)), np.argmax(recent != NEVER, axis=1)]
+        earliest = np.where(self.clocks["closed"] < WINDOW, NEVER, earliest)
+        near = np.flatnonzero(is_again & (old.instants >= earliest[old.ids]) & old.has_target)
         is_again[near] = np.any(recent[old.ids[near]] == old.instants[near, None], axis=1)
         return np.where(is_again, Status.REPEATED, Status.LATE)
 
@@ -412,7 +417,7 @@ class Timeline:
         """The rows at which the clock changes. Offsets that come and go are only spellings."""
         at = np.flatnonzero((rows.utc_offsets != offsets) | (earlier == NEVER))
         ids, instants, changed = rows.ids[at], rows.instants[at], self.clocks["changed"]
-        since = instants - np.where(is_first(ids), changed[ids], np.roll(instants, 1))
+        since = instants - np.where(is_first(ids), changed[ids], previous(instants))
         changed[ids[is_last(ids)]] = instants[is_last(ids)]
         return np.asarray(at[(since >= DAY) & (earlier[at] != NEVER)])
 

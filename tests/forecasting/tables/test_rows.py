@@ -15,6 +15,7 @@ from pandas.testing import assert_frame_equal
 
 import fastrnn as fr
 from fastrnn._forecasting.tables import panel
+from tests import TESTS
 from tests.forecasting.tables.support import HOUR, PARTS, START, given, ids_of, meters, new, taken
 
 TAKEN = ["learned", "open"]
@@ -251,3 +252,13 @@ def test_intervals_allow_for_future_inputs_that_are_not_known(fault):
     assert ["widened" in str(warning.message) for warning in said] == [True] * (fault != "missing")
     assert np.mean(truth.load.between(ahead.lower.to_numpy(), ahead.upper.to_numpy())) > 0.8
     assert np.mean(ahead.upper - ahead.lower) < 6 * table.load.std()
+
+
+def test_a_table_of_release_2_keeps_its_open_rows_and_learns_none_again():
+    model = fr.load(TESTS / "saved" / "v2" / "table.npz")
+    table = meters(150).round({"temp": 3, "load": 3}).drop([40, 41, 77])[:-48]
+    table["sky"] = np.where(table.temp > 0, "clear", "cloudy")
+    before = model.report()
+    assert (before.open.tolist(), before.every.tolist()) == ([3, 3], ["1 hour"] * 2)
+    assert set(given(model, table)[0].status) == {"repeated"}
+    assert model.report().rows.equals(before.rows)
