@@ -5,6 +5,7 @@ the City of Melbourne's, as the R package tsibble has them.
 """
 
 import argparse
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -44,9 +45,11 @@ def judge(table: pd.DataFrame) -> None:
 
 
 def night(state: Path, rows: pd.DataFrame) -> pd.DataFrame:
-    """The whole job. The rows may overlap those of earlier nights, which a warning counts."""
+    """The whole job. The rows may overlap those of earlier nights."""
     model = fr.load(state) if state.exists() else new_model()
-    model.update(rows)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r".* not learned: \d+ repeated$")
+        model.update(rows)
     model.save(state)
     return model.forecast()
 
@@ -83,8 +86,7 @@ def main(arguments: list[str] | None = None) -> None:
     state = options.output / "nightly.state"
     state.unlink(missing_ok=True)
     midnights = pd.date_range(end=table["time"].max().normalize(), periods=options.nights)
-    nights = midnights.searchsorted(table["time"], side="right")
-    forecasts = [night(state, table[nights == number]) for number in range(options.nights)]
+    forecasts = [night(state, table[table["time"] < midnight]) for midnight in midnights]
     first_hours = forecasts[-1].groupby("sensor").head(3)
     print(f"\nThe last night's forecast\n{first_hours.to_string(float_format='%.1f')}")
     draw(table, pd.concat(forecasts), options.output / "nightly.png")

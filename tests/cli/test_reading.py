@@ -604,6 +604,8 @@ def test_a_last_row_with_no_date_is_refused(label):
 def test_totals_under_text_are_refused_unless_the_word_is_a_category():
     weeks = "week,y\n" + "".join(f"week {n},{n}\n" for n in range(9)) + "Total,36\n"
     run(weeks).assert_refused("line 11", "totals")
+    for label in "All weeks", "":
+        run(weeks.replace("Total", label)).assert_refused("line 11", "total of the others")
     assert len(run(weeks, "--on-error=skip").cells("y")) == 9
     assert len(run("grade,y\n" + "Good,1\nAverage,2\n" * 4).cells("y")) == 8
 

@@ -189,8 +189,9 @@ def test_the_state_continues_its_output_in_any_format(name, read):
     assert_frame_equal(read(name), read(f"whole.{name}"))
 
 
-def test_a_parquet_files_types_survive():
-    zones = np.resize(["None", "NA", "EU"], 90)
+@pytest.mark.parametrize("names", ["None NA EU", "None NA null", "5G 4G -"])
+def test_a_parquet_files_types_survive(names):
+    zones = np.resize(names.split(), 90)
     frame = pd.DataFrame({"t": pd.period_range("2016-01", periods=90, freq="M"), "zone": zones})
     frame = frame.assign(y=np.resize(np.float32([0.1, 7, 3]), 90)).drop([30, 31, 50])
     frame.to_parquet("in.parquet")

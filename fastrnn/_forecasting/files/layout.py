@@ -35,6 +35,7 @@ class Layout:
     names: list[str]
     kinds: list[Kind]
     sample: list[tuple[str, ...]]
+    is_typed: bool = False
 
     def __str__(self) -> str:
         parts = [f"separated by {SEPARATORS.get(self.separator, repr(self.separator))}"]

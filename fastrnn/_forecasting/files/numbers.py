@@ -77,9 +77,12 @@ class Missing:
         is_missing = pc.is_in(pc.utf8_lower(cells), self._texts)
         return pc.if_else(is_missing, None, cells) if is_missing.true_count else cells
 
-    def are_words(self, sample: Iterable[str]) -> bool:
-        """Whether a column holds categories. Numbers with a unit do not, and are refused."""
-        texts = set(map(str.lower, sample)) - self.texts - set(_FLAGS)
+    def are_words(self, sample: Iterable[str], is_typed: bool) -> bool:
+        """Whether a column holds categories. In CSV, numbers with a unit are refused."""
+        texts = set(map(str.lower, sample)) - {"", *_FLAGS}
+        if is_typed and len(texts) > 1:
+            return not any(possible_marks(text.removesuffix("%")) for text in texts)
+        texts -= self.texts
         return bool(texts) and not any(map(_WITH_A_UNIT.match, texts))
 
 

@@ -19,7 +19,7 @@ from .faults import BadRow, Unclear, quoted
 from .hints import Forms, Hints, Roles
 from .kinds import Kind, are_mostly_dates, folded
 from .layout import Layout
-from .numbers import Missing, Numbers, respelling, swap_marks
+from .numbers import Missing, Numbers, possible_marks, respelling, swap_marks
 from .table import NO_SEPARATOR
 from .typed import Split
 
@@ -27,6 +27,7 @@ _TOTALS = (
     r"(?i)^((grand |sub ?)?total[es]?|totaal|gesamt\w*|sum(me|a)?|somme|average|avg|mean)( \d+)?:?$"
 )
 _MOST_WARNINGS = 3
+_FEWEST_TERMS = 5  # of a sum that is not one by chance
 
 
 class RowReader:
@@ -51,6 +52,8 @@ class RowReader:
         self._spellings: dict[str, str] = {}
         self._dated = [n for n in roles.labels if not roles.time and are_mostly_dates(sample[n])]
         self._last_block: Block | None = None
+        self._may_end_in_a_sum = layout.kinds[0] is not Kind.DATE and not roles.time
+        self._sum = self._last_target = self._n_terms = 0.0  # of the first target
         self._skips_bad_rows, self.n_bad_rows = hints.on_error == "skip", 0
 
         missing, self._hint = Missing(hints.missing), layout.decimal_mark() or known.decimal
@@ -60,7 +63,11 @@ class RowReader:
         }
         self._respell = {name: respelling(sample[name], missing) for name in roles.used}
         self._no_category, schema = pa.array(["", *hints.missing], pa.string()), panel.schema
-        self._categories = {name for name in roles.inputs if missing.are_words(sample[name])}
+        self._categories = {
+            name
+            for name in roles.inputs
+            if missing.are_words(sample[name], layout.is_typed and kinds[name] is not Kind.NUMBER)
+        }
         if schema.categories is not None:
             own_names = zip(roles.inputs, schema.inputs, strict=False)
             self._categories = {name for name, own in own_names if own in schema.categories}
@@ -107,13 +114,27 @@ class RowReader:
                 faults.append(fault)
                 block = block.where(~np.isin(block.lines, fault.lines))
             else:
-                self._last_block = block if batch else self._last_block
+                if batch:
+                    self._note_end(block, batch)
                 return batch, faults
 
+    def _note_end(self, block: Block, batch: pa.Table) -> None:
+        self._last_block = block
+        if self._may_end_in_a_sum and self._roles.targets:
+            values = np.nan_to_num(batch["target 0"].to_numpy())
+            self._sum, self._last_target = self._sum + values.sum(), values[-1]
+            self._n_terms += np.count_nonzero(values)
+
     def finish(self) -> None:
-        """Check the end of the table. Totals have many names, but no date."""
+        """Check the end of the table. Totals have many names, but no date, and are sums."""
         if self._last_block is None and self.n_bad_rows:
             raise ValueError(f"none of the {self.n_bad_rows:,} rows could be read")
+        if self._last_block and self._may_end_in_a_sum and self._n_terms > _FEWEST_TERMS:
+            column = self._last_block.column(0)
+            is_label = not possible_marks(cell := column.text(-1)) and self._may_have_totals
+            is_sum = self._last_target and np.isclose(2 * self._last_target, self._sum, 1e-4, 0)
+            if is_label and is_sum and cell not in self._usual_words.to_pylist():
+                raise column.fault(-1, "this row holds the total of the others: remove it")
         if self._last_block and self._dated:
             column = self._last_block.column(self._positions[self._dated[0]])
             if not are_mostly_dates([cell := column.text(-1)]):

@@ -148,4 +148,4 @@ def typed_layout(block: Block, missing: Missing) -> Layout:
         Kind.NUMBER if _is_number(cells.type) else usual_kind([kind_of(t, missing) for t in texts])
         for cells, texts in zip(block.columns, sample, strict=True)
     ]
-    return Layout(",", None, None, 1, len(kinds), block.names, kinds, sample)
+    return Layout(",", None, None, 1, len(kinds), block.names, kinds, sample, is_typed=True)

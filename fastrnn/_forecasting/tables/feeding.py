@@ -23,7 +23,7 @@ def gaps_before(timeline: Timeline, rows: Rows) -> Integers:
     """How many ticks each row leaves out. It is negative where the wall clock is put back."""
     earlier, begins = previous(rows.ticks), is_first(rows.ids)
     earlier[begins] = timeline.clocks["tick"][rows.ids[begins]]
-    return rows.ticks - earlier - 1
+    return np.asarray(rows.ticks - earlier - 1)
 
 
 def advance(fleet: Fleet, timeline: Timeline, rows: Rows) -> Matrix:

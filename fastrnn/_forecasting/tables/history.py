@@ -43,13 +43,10 @@ class History:
     ) -> Any:
         """What these ids would hold, after the values from each start to its end."""
         counts = (ends - starts).clip(max=WINDOW)
-        if np.all(counts == WINDOW) and len(ids):
-            windows = np.lib.stride_tricks.sliding_window_view(values, WINDOW, axis=0)
-            return np.moveaxis(windows[ends - WINDOW], -1, 1).astype(
-                np.result_type(values, getattr(self, field)), copy=False
-            )
         n_most = counts.max(initial=0)
         new = values.take(ends[:, None] + np.arange(-n_most, 0), axis=0, mode="clip")
+        if counts.min(initial=WINDOW) == WINDOW and len(ids):
+            return new.astype(np.result_type(new, getattr(self, field)), copy=False)
         old = getattr(self, field)[ids]
         if np.all(counts == n_most):
             return np.concatenate([old[:, n_most:], new], axis=1)
