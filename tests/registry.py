@@ -63,6 +63,7 @@ CASES = {
         fr.WOGD, fr.LSTM(2, 3, 3), dtype="float32", window_readout="historic", **ENTROPY, **PRESSED
     ),
     "wogd-fast": learner(fr.WOGD.fast, fr.Elman(2, 7, 2), stride=3, **PRESSED),
+    "wogd-preconditioned": learner(fr.WOGD.fast, fr.Elman(2, 7, 2), stride=3, window=4, burn_in=2),
     "tbptt-gru": learner(fr.TBPTT, fr.GRU(1, 4, 2), depth=4),
     "tbptt-bias": learner(fr.TBPTT, fr.GRU(2, 4, skip=True, recurrent_bias=True), depth=4),
     "tbptt-feedback": learner(fr.TBPTT, fr.OutputFeedback(2, 5), optimizer="rmsprop"),
@@ -70,6 +71,7 @@ CASES = {
     "ragd-autonomous": learner(fr.RAGD, fr.OutputFeedback(0, 5, bias=True)),
     "rtrl-elman": learner(fr.RTRL, fr.Elman(2, 3), normalizer=1.0, **ENTROPY),
     "ekf-elman": learner(fr.EKF, fr.Elman(2, 3, 2)),
+    "ekf-fast": learner(fr.EKF.fast, fr.Elman(2, 3, 2), stride=3),
     "ekf-feedback": learner(fr.EKF, fr.OutputFeedback(1, 4), decoupled=True),
     "wogd-taps-delay": learner(fr.WOGD, fr.Elman(2, 7, taps=3), delay=3, scale=True, **PRESSED),
     "ragd-delay": learner(fr.RAGD, fr.OutputFeedback(2, 9, 2), delay=2, scale=True, trace=3),

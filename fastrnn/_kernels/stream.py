@@ -59,7 +59,12 @@ class Predictor(Part):
     def __init__(self, n_inputs: int, n_outputs: int, cost: int) -> None:
         self.n_inputs, self.n_outputs = n_inputs, n_outputs
         self.prediction = scratch(n_outputs, registers=0)
-        self._cost = cost  # multiply-adds in a step, roughly
+        self._cost = cost
+
+    @property
+    def cost(self) -> int:
+        """The multiply-adds in a step, roughly."""
+        return self._cost
 
 
 class Stream(Part):

@@ -60,7 +60,7 @@ def test_with_the_network_at_rest_the_readout_is_ridge_regression():
     X, y, weight = rng.normal(size=(200, 3)), rng.normal(size=200), rng.uniform(0, 2, 200)
     shapes = {"W": (7, 7), "U": (7, 4), "C": (1, 7), "D": (1, 4)}
     weights = {name: np.zeros(shape) for name, shape in shapes.items()}
-    model = fr.WOGD.fast(fr.Elman(3, 7), forgetting=1.0, weights=weights)
+    model = fr.WOGD.fast(fr.Elman(3, 7), lr_input=4.0, forgetting=1.0, weights=weights)
     model.run(X, y, weight=weight)
     Z = np.column_stack([X, np.ones(200)])
     ridge = np.linalg.solve(Z.T * weight @ Z + np.eye(4), Z.T * weight @ y)
@@ -75,7 +75,7 @@ def test_a_trace_changes_no_prediction():
 
 def test_fast_turns_the_skip_on_and_takes_any_setting():
     model = fr.WOGD.fast(fr.GRU(2, 3, recurrent_bias=True), stride=7, seed=3)
-    assert model.network == fr.GRU(2, 3, recurrent_bias=True, skip=True)
+    assert model.network == fr.GRU(2, 3, recurrent_bias=True, skip=True, taps=8)
     assert (model.stride, model.readout, model.seed) == (7, "rls", 3)
     with pytest.raises(ValueError, match="WOGD trains Elman, LSTM and GRU"):
         fr.WOGD.fast(fr.OutputFeedback(1))

@@ -38,6 +38,7 @@ def columns():
     return {
         "large": 1e5 * noise,
         "small": 1e-5 * noise,
+        "smallish": 2 + 0.03 * noise,
         "offset": 1e4 + noise,
         "mild": 9 * noise,
         "late start": 1e-4 * noise * (t > 3000),

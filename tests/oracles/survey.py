@@ -8,7 +8,7 @@ class Column:
         self.centre, self.scale, self.is_tight = 0.0, 1.0, is_tight
         self.length, self.wait = 2, 16 if is_tight else 64
         self.n_rows = self.n_alarms = self.doubt = self.last = self.last_wild = 0
-        self.values, self.n_news = [], 0
+        self.values, self.news, self.reaches, self.origin = [], [], [], 0.0
 
     def observe(self, value):
         if abs(value) < 1e100:
@@ -28,29 +28,45 @@ class Column:
             self.scale, self.is_tight = abs(value - self.centre), True
             self.n_alarms += 1
             self.wait, self.doubt, self.last = 4 ** min(self.n_alarms, 5), 0, value
-            self.length, self.values, self.n_news = 4, [], 0
+            self.length, self.values, self.news, self.origin = 4, [], [], value
         elif distance <= 200:
-            self.n_news += value != self.last or distance >= 16
+            self.news += [value] * bool(value != self.last or distance > 16)
             self.last = value
             self.values.append(value)
-            if self.n_news == self.length:
-                self.review(np.array(self.values))
-                self.length, self.values, self.n_news = min(2 * self.length, 4096), [], 0
+            if len(self.news) == self.length:
+                following = self.review(np.array(self.values)) or 2 * self.length
+                self.length, self.values, self.news, self.origin = (
+                    min(following, 4096),
+                    [],
+                    [],
+                    value,
+                )
 
     def review(self, values):
+        """Gives the next epoch's length, if that is not twice this one's."""
         clipped = np.clip(values, self.centre - 16 * self.scale, self.centre + 16 * self.scale)
         mean, spread = np.clip(clipped.mean(), values.min(), values.max()), clipped.std()
         extent, is_young = np.ptp(values), self.length <= max(256, 2 * self.wait)
-        widest = 1.5 if self.is_tight else 4
-        if not is_young and (self.length > 2048 or not self.is_tight):
-            widest = 8
-        narrowest = 1.5 if self.is_tight and self.length >= 16 else 1 / 16
-        if is_young and self.length >= self.wait and 1e-100 < extent < narrowest * self.scale:
-            scale = np.clip(spread, extent / 8, extent / 2)
-        elif spread > widest * self.scale:
-            scale = spread
-        elif abs(mean - self.centre) > widest * self.scale:
-            scale = self.scale
+        reach = np.mean(np.minimum(abs(np.array(self.news) - self.origin) / self.scale, 1))
+        self.reaches.append(reach * (self.length > 16))
+        if self.is_tight:
+            widest = 1.5 if self.length <= 2048 else 8
+            is_small = is_young and extent < (1.5 if self.length >= 16 else 1 / 16) * self.scale
         else:
-            return
-        self.centre, self.scale, self.is_tight = mean, scale, True
+            widest = 4 if is_young else 8
+            is_small = is_young and extent < 1 / 16
+        before = self.scale
+        if is_small and self.length >= self.wait and extent > 1e-100:
+            self.scale = np.clip(spread, extent / 8, extent / 2)
+        elif (
+            not self.is_tight
+            and 64 <= self.length <= 2048
+            and max(self.reaches) < 0.09 * self.length / 2048
+        ):
+            mean, self.scale = self.origin, reach
+        elif spread > widest * self.scale:
+            self.scale = spread
+        elif abs(mean - self.centre) <= widest * self.scale:
+            return None
+        self.centre, self.wait, self.is_tight = mean, self.wait if self.is_tight else 16, True
+        return min(2 * self.length, 16) if self.scale < before / 8 else None

@@ -47,6 +47,8 @@ class Engine(Part):
     _gradients: dict[str, Any]
     _cost: int  # multiply-adds in a step, roughly
     _group: int  # in `theta`, the length of a run of weights that belong together
+    _n_inner: int  # the weights that come before the readout's in `theta`
+    _n_units: int  # the sums that those feed
 
     def __init__(self, sizes: Sizes) -> None:
         self._sizes = sizes

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..history import History
-from ..linalg import add_scaled, clear, clear_rows, copy_rows, dot
-from ..machine import kernel, scratch, state, vectors
+from ..linalg import add_scaled, clear, clear_rows, copy_rows, dot, rescale
+from ..machine import inline, kernel, scratch, state, vectors
 from .base import LARGEST_SQUARED_SLOPE, Sizes
 from .feedback import Feedback, Taps
 
@@ -22,7 +22,7 @@ class FeedbackRtrl(Feedback):
         self.past_jacobians = History(self._memory, shape, dtype)
         self.jacobian = scratch(shape, dtype, slack=True)
         self.P = scratch((n_o, n_h), dtype)
-        self._group = n_h
+        self._group, self._n_inner, self._n_units = n_h, self._n_regressors * n_h, n_h
         self._cost += (len(taps.outputs) * n_o + 2) * n_o * shape[1]
 
     def _declare_weights(self) -> tuple[Any, Any]:
@@ -57,3 +57,9 @@ class FeedbackRtrl(Feedback):
             for age in range(len(self.past_jacobians.ring)):
                 clear_rows(self.past_jacobians.ago(age))
         self.move_on(self)
+
+    @inline
+    def shrink_sensitivities(self, factor: float) -> None:
+        for age in range(len(self.past_jacobians.ring)):
+            for o in range(len(self.V)):
+                rescale(self.past_jacobians.ago(age)[o], factor)

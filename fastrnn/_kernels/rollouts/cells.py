@@ -1,20 +1,18 @@
-"""Rollouts of any cell. Derivatives go forwards in time, by the cell's own `backward`."""
+"""Rollouts of any cell. Derivatives go forwards in time."""
 
 import math
 from typing import Any
 
 from ..cells.base import Vectors, load, store
+from ..cells.tangent import tangent
 from ..engines.base import CellEngine
 from ..linalg import add_matmul, assign, clear_rows, copy, matmul
 from ..machine import (
     Part,
     Tensor,
-    Vector,
-    add_up,
     inline,
     kernel,
     scratch,
-    splat,
     unrolled,
     vectors,
 )
@@ -158,17 +156,4 @@ class CellRollout(Rollout):
             + unrolled(cell.n_states, load, (tangents.state[:, unit], j))
         )
         for part in range(cell.n_states):
-            seed = unrolled(cell.n_states, _one_hot, (part, before[0]))
-            d_fed, d_recurrent, d_before = cell.backward(seed, before, after, memo)
-            terms = unrolled(cell.n_terms, _product, (d_fed + d_recurrent + d_before, moves))
-            tangents.state[part, unit, j] = add_up(terms)
-
-
-@inline
-def _one_hot(i: int, hot: int, like: Vector) -> Vector:
-    return splat(1.0 if i == hot else 0.0, like)
-
-
-@inline
-def _product(i: int, a: Vectors, b: Vectors) -> Vector:
-    return a[i] * b[i]
+            tangents.state[part, unit, j] = tangent(part, cell, (before, after, memo), moves)

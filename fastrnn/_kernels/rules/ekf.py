@@ -8,15 +8,15 @@ from ..linalg import add_scaled, clear, dot
 from ..losses import CROSS_ENTROPY
 from ..machine import Lifetime, inline
 from .base import Rule
+from .noise import Noise
 
 LARGEST_BLOCK = 128
-USUAL_NOISE = 0.1  # the variance of a target's noise, once scaled
 
 
 class EkfSettings(NamedTuple):
     prior_variance: float
     process_noise: float
-    measurement_noise: float | None
+    measurement_noise: float | str | None
     decoupled: bool
 
 
@@ -30,8 +30,7 @@ class Ekf(Rule):
         block = math.ceil(engine._group / pieces) if settings.decoupled else n_weights
         self.covariance = Covariance(n_weights, block, settings.prior_variance, engine.theta.dtype)
         self.process_noise = settings.process_noise
-        self.is_noise_given = settings.measurement_noise is not None  # and so in the user's units
-        self.precision = 1 / (settings.measurement_noise or USUAL_NOISE)
+        self.noise = Noise(settings.measurement_noise, self.target_scale)
         self.step = engine.theta.like(Lifetime.SCRATCH)
         self._cost += 3 * self.n_outputs * n_weights * block
 
@@ -45,7 +44,8 @@ class Ekf(Rule):
         for o in range(len(jacobian)):
             if math.isnan(self.y[o]):
                 continue
-            precision = self.precision * (self.target_scale[o] ** 2 if self.is_noise_given else 1.0)
+            self.noise.observe(o, self.error[o])
+            precision = self.noise.precision(o)
             pull = -self.error[o] * precision
             if self.loss == CROSS_ENTROPY:
                 precision, pull = self.prediction[o] * (1 - self.prediction[o]), -self.error[o]
@@ -59,3 +59,4 @@ class Ekf(Rule):
     @inline
     def start_afresh(self) -> None:
         self.covariance.start_afresh()
+        self.noise.start_afresh()

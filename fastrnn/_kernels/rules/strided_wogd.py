@@ -1,6 +1,6 @@
 """WOGD that does less: neighbouring windows share nearly all their rows, so most are skipped."""
 
-from ..engines.replay import Replay
+from ..engines.window import Window
 from ..machine import Part, inline
 from .wogd import Wogd, WogdSettings
 
@@ -13,7 +13,7 @@ class StridedWogd(Wogd):
 
     def __init__(
         self,
-        engine: Replay,
+        engine: Window,
         settings: WogdSettings,
         readout: Part,
         loss: int,
@@ -35,10 +35,15 @@ class StridedWogd(Wogd):
             healthy = self.readout.learn(self)
         if learning and self.n_learned % self.stride == 0:
             engine.backpropagate(self.loss)
-            healthy &= self._descend(self.readout.damping(self))
-            if self.trace.on:
-                self._trace_step()
+            healthy &= self.step_recurrence()
         elif self.trace.on:
             self._trace_rest()
         engine.commit()
+        return healthy
+
+    @inline
+    def step_recurrence(self) -> bool:
+        healthy: bool = self._descend(self.readout.damping(self))
+        if self.trace.on:
+            self._trace_step()
         return healthy

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engines.replay import Replay
 from ..linalg import add_scaled_rows, copy_rows, squared_distance, squared_norm
 from ..machine import Lifetime, Part, PartList, inline, kernel, scratch, state
 from ..projection.ball import SpectralBall, Workspace
@@ -67,7 +66,7 @@ class _ProjectedDescent(Part):
 
 class Wogd(Rule):
     def __init__(
-        self, engine: Replay, settings: WogdSettings, readout: Any, loss: int, trace: int
+        self, engine: Any, settings: WogdSettings, readout: Any, loss: int, trace: int
     ) -> None:
         super().__init__(engine, loss, trace, TRACED)
         shared = settings.max_norm, engine.window
@@ -77,8 +76,8 @@ class Wogd(Rule):
         self.n_learned = state((), np.int64)
         self.regret = state()
         self.damping = scratch()
-        self.kept_anchor = engine.anchor.like(Lifetime.SCRATCH)
-        self.kept_state = engine.anchor.like(Lifetime.SCRATCH)
+        self.kept_anchor = engine.before.like(Lifetime.SCRATCH)
+        self.kept_state = engine.before.like(Lifetime.SCRATCH)
         self._cost += 2 * engine.W.shape[0] * engine.W.shape[1] ** 3
 
     @inline

@@ -46,7 +46,7 @@ class Delayed(Stage):
         self.oldest = self.oldest + 1 if self.oldest + 1 < len(self.waiting) else 0
         for i in range(len(row)):
             row[i], self.x[i] = self.x[i], row[i]
-        self.inputs.frame.scale_inputs(self.inputs.row, self.x)
+        self.scale_inputs()
         self.rule.predict(self.inputs.row)
         return self.teach(y, weight)
 

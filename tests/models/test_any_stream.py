@@ -1,0 +1,62 @@
+"""Every learner, on every network, outlives whatever a real stream does."""
+
+import numpy as np
+import pytest
+
+import fastrnn as fr
+from tests.agreement import CELLS, exhaustive
+
+N_ROWS, TROUBLE, SCORED = 14_000, slice(0, 7000), slice(-3000, None)
+ON_CELLS = {"WOGD": fr.WOGD, "WOGD.fast": fr.WOGD.fast, "EKF.fast": fr.EKF.fast}
+ON_ALL = {"RTRL": fr.RTRL, "TBPTT": fr.TBPTT, "EKF": fr.EKF}
+
+
+def pairs():
+    for name, learner in (ON_CELLS | ON_ALL).items():
+        for cell in CELLS:
+            marked = pytest.param if cell is fr.Elman else exhaustive
+            yield marked(learner, cell(3, 5, 2))._replace(id=f"{name}-{cell.__name__}")
+    for name, learner in (ON_ALL | {"RAGD": fr.RAGD}).items():
+        yield pytest.param(learner, fr.OutputFeedback(3, 9, 2), id=f"{name}-OutputFeedback")
+
+
+def plant(X):
+    drive = X[:, :2] + 0.5 * np.roll(X[:, 1:], 1, axis=0)
+    return np.tanh(drive) + 0.3 * drive
+
+
+def troubled(X, rng):
+    """The same inputs, with a silence and a tone among their first rows."""
+    X = X.copy()
+    silence, tone = (slice(start, start + rng.integers(50, 2500)) for start in rng.choice(4500, 2))
+    X[tone] = rng.uniform(0.2, 2) * np.sin(np.arange(len(X)) / rng.uniform(1, 30))[tone, None]
+    X[silence.start * rng.integers(2) : silence.stop] = 0.0
+    return X
+
+
+def spoil(values, rng, size):
+    """Error codes, fillers and values of any size."""
+    is_wild = rng.random(values[TROUBLE].shape) < 0.002
+    wild = size * 10 ** rng.uniform(3, 30, is_wild.shape) * rng.choice([-1, 1], is_wild.shape)
+    values[TROUBLE] = np.where(is_wild, wild if rng.integers(2) else -9999 * size, values[TROUBLE])
+
+
+@pytest.mark.filterwarnings("ignore:a value more than")
+@pytest.mark.parametrize(("learner", "network"), list(pairs()))
+def test_it_returns_to_near_its_clean_error(learner, network):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X, noise = rng.normal(size=(N_ROWS, 3)), rng.normal(0, 0.2, (N_ROWS, 2))
+        y = plant(X) + noise
+        clean = np.mean((learner(network, seed=seed).run(X, y) - y)[SCORED] ** 2)
+
+        X = troubled(X, rng)
+        y = plant(X) + noise * X.any(axis=1, keepdims=True)
+        sizes = 10 ** rng.uniform(-6, 6, 5)
+        centres = sizes * rng.choice([0, 1], 5) * rng.normal(0, 100, 5)
+        inputs, targets = centres[:3] + sizes[:3] * X, centres[3:] + sizes[3:] * y
+        spoil(inputs, rng, sizes[:3])
+        spoil(targets, rng, sizes[3:])
+        targets[rng.random(y.shape) < 0.1] = np.nan
+        found = (learner(network, seed=seed).run(inputs, targets) - centres[3:]) / sizes[3:]
+        assert np.mean((found - y)[SCORED] ** 2) < 2 * clean, seed
