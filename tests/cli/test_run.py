@@ -1,6 +1,7 @@
 """What `fastrnn run` does with a well-formed file: columns, output, time, ids and pictures."""
 
 import csv
+import gc
 import gzip
 import io
 import os
@@ -407,7 +408,9 @@ def test_the_picture_shows_the_ids_that_did_worst(name, figures):
 
 
 @pytest.mark.parametrize("options", [["--time=t"], ["--time=t", "--every=none"], []], ids=str)
-def test_memory_does_not_grow_with_the_file(monkeypatch, options):
+def test_memory_does_not_grow_with_the_file(monkeypatch, request, options):
+    gc.disable()  # or a spare copy of the model counts in one run and not in the other
+    request.addfinalizer(gc.enable)
     monkeypatch.setattr(batches, "_FEWEST_ROWS", 0)
     monkeypatch.setattr(source, "BLOCK_SIZE", 2**13)
 
