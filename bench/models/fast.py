@@ -1,7 +1,7 @@
-"""`WOGD.fast` beside the paper's step, and what a row costs when nothing is learned.
+"""The two presets beside the rules that they come from, and what scaling and a delay cost.
 
-It runs the paper's elevators experiment on one core: 16 units, 19 inputs with the bias, and a
-window of 100. The time of each stride is set beside the cost law, a + b / stride.
+WOGD runs the paper's elevators experiment on one core: 16 units, 19 inputs with the bias, and a
+window of 100. The filters have 8 units and 8 taps of one input.
 """
 
 import argparse
@@ -13,14 +13,12 @@ import numpy as np
 
 import fastrnn as fr
 from bench import report, workloads
-from bench.kernels import cost_law
-from bench.models.comparison import compare, installed
-from bench.peers import XLA_FLAGS
+from bench.models.control import samples
+from bench.models.floors import against_floor
 from bench.report import Table
 from bench.timing import Contender, Rows, in_blocks, pin_to_one_core, race
 
-BLOCK = 2000
-PAPER = "the paper's step"
+BLOCK, DELAY = 1920, 5000  # a block holds whole strides
 
 
 @dataclasses.dataclass
@@ -28,62 +26,40 @@ class Unlearning:
     """A model that is given its rows in a way that teaches nothing."""
 
     model: Any
-    has_targets: bool
 
     def run(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self.model.run(X, y, learn=False) if self.has_targets else self.model.run(X)
+        return self.model.run(X, y, learn=False)
 
 
-def times(models: dict[Any, Any], rows: Rows, repeats: int) -> dict[Any, float]:
+def side_by_side(models: dict[str, Any], rows: Rows, repeats: int) -> Table:
+    """The first model is the yardstick."""
     blocks = in_blocks(rows, min(BLOCK, len(rows[1]) // 2))
     contenders = {name: Contender(model, blocks, budget=1.0) for name, model in models.items()}
     race(contenders.values(), repeats)
-    return {name: contender.microseconds() for name, contender in contenders.items()}
+    first = next(iter(contenders.values())).microseconds()
+    times = {name: contender.microseconds() for name, contender in contenders.items()}
+    return [{"model": name, "µs": t, "times faster": first / t} for name, t in times.items()]
 
 
-def side_by_side(network: fr.Elman, rows: Rows, options: argparse.Namespace) -> Table:
-    learners = {
-        PAPER: lambda seed: workloads.paper_wogd(network, seed=seed),
-        "WOGD.fast": lambda seed: fr.WOGD.fast(network, seed=seed),
-    }
-    trained = workloads.paper_wogd(network)
-    trained.run(*rows)
-    resting = {
-        "learn=False": Unlearning(trained, has_targets=True),
-        "no target": Unlearning(trained, has_targets=False),
-        "frozen": trained.frozen(),
-    }
-    timed = times({n: make(0) for n, make in learners.items()} | resting, rows, options.repeats)
-    table = {n: {"row": n, "µs": t, "times faster": timed[PAPER] / t} for n, t in timed.items()}
-    for name, make in learners.items():
+def learners(makers: dict[str, Any], rows: Rows, options: argparse.Namespace) -> Table:
+    table = side_by_side({name: make(0) for name, make in makers.items()}, rows, options.repeats)
+    for row, make in zip(table, makers.values(), strict=True):
         errors = [np.mean((make(seed).run(*rows) - rows[1]) ** 2) for seed in range(options.seeds)]
         summaries = {"mean MSE": np.mean, "median": np.median, "worst": np.max}
-        table[name] |= {title: f"{summary(errors):.4f}" for title, summary in summaries.items()}
-    return list(table.values())
+        row |= {title: f"{summary(errors):.4f}" for title, summary in summaries.items()}
+        row["% of peak"] = against_floor(make(0), row["µs"])["% of peak"]
+        single = samples("", make(0), rows[0])
+        row |= {"median row": single["median"], "99.9th percentile": single["99.9th percentile"]}
+    return table
 
 
-def by_stride(network: fr.Elman, rows: Rows, repeats: int) -> Table:
-    models = {stride: fr.WOGD.fast(network, stride=stride) for stride in cost_law.STRIDES}
-    timed = times(models, rows, repeats)
-    law = cost_law.fit_stride(timed)
-    return [
-        {
-            "stride": stride,
-            "µs": timed[stride],
-            "a + b / stride": law[stride],
-            "MSE, one seed": float(np.mean((model.run(*rows) - rows[1]) ** 2)),
-        }
-        for stride, model in models.items()
-    ]
-
-
-def against_jax(network: fr.Elman, rows: Rows, repeats: int) -> Table:
-    from bench.peers.jax_fast_wogd import JaxFastWOGD
-
-    model = fr.WOGD.fast(network)
-    result = compare(model, {"JAX": JaxFastWOGD(model)}, in_blocks(rows, 400), 1.0, repeats)
-    ratio, difference = result["ratios"]["JAX"], result["differences"]["JAX"]
-    return [result["microseconds"] | {"times faster": ratio, "largest difference": difference}]
+def stage_costs(name: str, make: Any, rows: Rows, repeats: int) -> dict[str, Any]:
+    models = {"bare": make(scale=False), "scaled": make(), "delayed": make(delay=DELAY)}
+    for model in models.values():  # so that no row is still waiting for its first target
+        model.run(*(np.resize(array, (DELAY, array.shape[1])) for array in rows))
+    bare, scaled, delayed = (row["µs"] for row in side_by_side(models, rows, repeats))
+    ratios = {"% for scaling": 100 * (scaled / bare - 1), "with the delay, times": delayed / scaled}
+    return {"model": name, "µs with scale=False": bare, **ratios}
 
 
 def main() -> None:
@@ -91,18 +67,35 @@ def main() -> None:
     parser.add_argument("csv", nargs="?", type=Path, help="elevators (default: generated rows)")
     parser.add_argument("--rows", type=int, default=10_000)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--repeats", type=int, default=7)
+    parser.add_argument("--repeats", type=int, default=15)
     options = parser.parse_args()
-    pin_to_one_core({"XLA_FLAGS": " ".join(XLA_FLAGS)})
+    pin_to_one_core()
     report.print_machine()
     X, y = rows = tuple(map(np.ascontiguousarray, workloads.elevators(options.csv, options.rows)))
-    network = fr.Elman(X.shape[1], 16, y.shape[1])
-    results = {
-        "A row": side_by_side(network, rows, options),
-        "WOGD.fast by stride": by_stride(network, rows, options.repeats),
+    wide, tapped = fr.Elman(X.shape[1], 16, y.shape[1]), fr.Elman(1, 8, skip=True, taps=8)
+    plant, trained = workloads.plant(len(y)), workloads.paper_wogd(wide)
+    trained.run(*rows)
+    wogd = {
+        "the paper's step": lambda seed: workloads.paper_wogd(wide, seed=seed),
+        "WOGD.fast": lambda seed: fr.WOGD.fast(wide, seed=seed),
     }
-    if installed(["jax"]):
-        results["WOGD.fast beside tuned JAX, in µs"] = against_jax(network, rows, options.repeats)
+    ekf = {
+        "EKF": lambda seed: fr.EKF(tapped, seed=seed),
+        "EKF.fast": lambda seed: fr.EKF.fast(tapped, seed=seed),
+    }
+    resting = {"learning": trained, "learn=False": Unlearning(trained), "frozen": trained.frozen()}
+    staged = [
+        ("WOGD", lambda **settings: fr.WOGD(wide, **settings), rows),
+        ("WOGD.fast", lambda **settings: fr.WOGD.fast(wide, **settings), rows),
+        ("EKF.fast", lambda **settings: fr.EKF.fast(tapped, **settings), plant),
+        ("RAGD", lambda **settings: fr.RAGD(fr.OutputFeedback(1), **settings), plant),
+    ]
+    results = {
+        "WOGD": learners(wogd, rows, options),
+        "EKF": learners(ekf, plant, options),
+        "Rows that teach nothing": side_by_side(resting, rows, options.repeats),
+        "Scaling, and a delay": [stage_costs(*case, options.repeats) for case in staged],
+    }
     report.print_tables(results)
     report.save("fast", results)
 

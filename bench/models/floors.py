@@ -20,6 +20,14 @@ def _replay(model: Any, rows: int) -> int:
     return rows * (3 * model.weights["W"].size + 2 * model.weights["U"].size)
 
 
+def _preconditioned(model: Any) -> int:
+    """A forward step and least squares on each row, and the window's share of a step."""
+    W, U = model.weights["W"], model.weights["U"]
+    n, inner = W.shape[-1] + U.shape[-1], W.size + U.size
+    step = (model.window + model.burn_in) * 2 * (W.size + inner) + inner * (n + W.shape[-1])
+    return inner + 2 * n * n + step // model.stride
+
+
 def _feedback_block(network: fr.OutputFeedback) -> int:
     """Entries of W that multiply past outputs."""
     return network.n_hidden * network.n_outputs * len(network.output_taps)
@@ -55,6 +63,8 @@ def multiply_adds(model: Any) -> int:
     if isinstance(model, fr.Forecaster):
         return _filters(model)
     network, total = model.network, n_weights(model)
+    if isinstance(model, fr.WOGD) and model.precondition:
+        return _preconditioned(model)
     if isinstance(model, fr.WOGD):
         return _replay(model, model.window + model.burn_in)
     if isinstance(model, fr.RAGD):
@@ -66,6 +76,8 @@ def multiply_adds(model: Any) -> int:
         return total + (model.depth + 1) * (total + model.weights["V"].size)
     if isinstance(model, fr.RTRL):
         return _jacobian(model) + network.n_outputs * total
+    if model.stride > 1:  # one triangle of JᵀJ, and a row's share of the factorisation
+        return _jacobian(model) + network.n_outputs * total**2 // 2 + total**3 // (6 * model.stride)
     # For each output, P h and the update of one triangle of each block of P.
     block = model._rule.covariance.block
     return _jacobian(model) + network.n_outputs * total * (3 * block + 1) // 2

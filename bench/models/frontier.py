@@ -1,10 +1,12 @@
-"""Every learner's error against its time a row, with default settings, on CSV files.
+"""Error against time a row, for our learners and the peers that a user would pick.
 
-Rows are z-scored, and the previous target is an input. An error is the NMSE over default WOGD's on
-the same file, and each file's is the geometric mean of some seeds.
+Our learners take raw rows with default settings, and are scored on the mean of some seeds. Peers
+get standardised rows with the taps of `WOGD.fast`, and on each stream their best setting in
+hindsight. The online error is that of the second half, and the frozen one that of the last fifth.
 """
 
 import argparse
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,79 +15,100 @@ import numpy as np
 
 import fastrnn as fr
 from bench import report
-from bench.forecasting.streams import Stream, geometric_mean, nmse, read
-from bench.models.defaults import unit_sized
+from bench.models.comparison import installed
+from bench.models.streams import decibels, generated, read
+from bench.peers.loops import PEERS, Peer
 from bench.report import Table
-from bench.timing import pin_to_one_core, seconds
+from bench.timing import Rows, pin_to_one_core, seconds
+from bench.workloads import z_scores
 
-LEARNERS: dict[str, Callable[[int, int], Any]] = {
-    "WOGD": lambda n, seed: fr.WOGD(fr.Elman(n), seed=seed),
-    "WOGD.fast": lambda n, seed: fr.WOGD.fast(fr.Elman(n), seed=seed),
-    "its readout alone": lambda n, seed: fr.WOGD.fast(fr.Elman(n), stride=10**7, seed=seed),
-    "TBPTT": lambda n, seed: fr.TBPTT(fr.Elman(n), seed=seed),
-    "RTRL": lambda n, seed: fr.RTRL(fr.Elman(n, 8), seed=seed),
-    "EKF": lambda n, seed: fr.EKF(fr.Elman(n, 8), seed=seed),
-    "RAGD": lambda n, seed: fr.RAGD(fr.OutputFeedback(n), seed=seed),
+Result = dict[str, float]
+
+LEARNERS: dict[str, Callable[..., Any]] = {
+    "WOGD.fast": lambda i, o, seed: fr.WOGD.fast(fr.Elman(i, 16, o), seed=seed),
+    "EKF.fast": lambda i, o, seed: fr.EKF.fast(fr.Elman(i, 8, o), seed=seed),
+    "WOGD": lambda i, o, seed: fr.WOGD(fr.Elman(i, 16, o), seed=seed),
+    "EKF": lambda i, o, seed: fr.EKF(fr.Elman(i, 8, o, skip=True), seed=seed),
+    "TBPTT": lambda i, o, seed: fr.TBPTT(fr.Elman(i, 16, o), seed=seed),
+    "RAGD": lambda i, o, seed: fr.RAGD(fr.OutputFeedback(i, 50, o), seed=seed),
 }
 
 
-def measure(make: Callable[[int, int], Any], stream: Stream, n_seeds: int) -> tuple[float, float]:
-    """The NMSE, and the least time a row in microseconds."""
-    (X, y), models = stream, [make(stream[0].shape[1], seed) for seed in range(n_seeds)]
-    error = geometric_mean(nmse(model.run(X, y), y) for model in models)
-    fresh = (make(X.shape[1], seed) for seed in range(n_seeds))
-    return error, 1e6 * min(seconds(model.run, X, y) for model in fresh) / len(y)
+def ours(make: Callable[..., Any], rows: Rows, n_seeds: int) -> Result:
+    (X, y), half, last, found = rows, len(rows[1]) // 2, len(rows[1]) * 4 // 5, []
+    for seed in range(n_seeds):
+        model = make(X.shape[1], y.shape[1], seed)
+        early, frozen = model.run(X[:last], y[:last]), model.frozen().run(X[last:])
+        online = np.concatenate([early, model.run(X[last:], y[last:])])
+        found.append([decibels(online[half:], y[half:]), decibels(frozen, y[last:])])
+    cost = 1e6 * seconds(make(X.shape[1], y.shape[1], 0).run, X, y) / len(y)
+    return {**dict(zip(["online", "frozen"], np.mean(found, axis=0), strict=True)), "µs": cost}
 
 
-def summary(errors: dict[str, float], held_out: list[str]) -> dict[str, float]:
-    return {
-        "error": geometric_mean(errors.values()),
-        "median": float(np.median(list(errors.values()))),
-        "worst": max(errors.values()),
-        **({"held out": geometric_mean(map(errors.__getitem__, held_out))} if held_out else {}),
-    }
+def theirs(settings: list[Peer], rows: Rows) -> Result:
+    (X, y), half, errors, times = rows, len(rows[1]) // 2, [], []
+    scaled, lags = z_scores(X), range(max(1, 16 // X.shape[1]))
+    tapped = np.hstack([np.pad(scaled, [(lag, 0), (0, 0)])[: len(X)] for lag in lags])
+    for peer in settings:
+        begun = time.process_time()
+        with np.errstate(all="ignore"):
+            guesses = y.mean(axis=0) + y.std(axis=0) * peer(tapped, z_scores(y))
+        times.append(time.process_time() - begun)
+        errors.append(decibels(guesses[half:], y[half:]))
+    return {"online": min(errors), "µs": 1e6 * min(times) / len(y)}
+
+
+def summary(name: str, results: list[Result]) -> dict[str, Any]:
+    row: dict[str, Any] = {"model": name, "µs a row": np.median([r["µs"] for r in results])}
+    for kind in ("online", "frozen"):
+        if errors := [result[kind] for result in results if kind in result]:
+            summaries = {"mean": np.mean, "median": np.median, "worst": np.max}
+            row |= {f"{kind} {title}": float(f(errors)) for title, f in summaries.items()}
+    return row
 
 
 def draw(rows: Table, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7, 4), layout="constrained")
+    figure = Figure(figsize=(8, 4.2), layout="constrained")
     ax = figure.subplots()
     for row in rows:
-        point = row["µs a row"], row["error"]
-        ax.loglog(*point, "o", color="C1" if row["learner"] == "WOGD.fast" else "C0")
-        ax.annotate(row["learner"], point, (6, 4), textcoords="offset points")
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter("{x:g}")
-        axis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "235" else "")
-    ax.set(xlabel="microseconds a row", ylabel="squared error, over default WOGD's")
-    ax.margins(0.15)
-    ax.grid(True, "both", alpha=0.3)
+        cost, colour = row["µs a row"], "C0" if row["model"] in LEARNERS else "C1"
+        median, worst = row["online median"], row["online worst"]
+        ax.semilogx([cost, cost], [median, worst], color=colour, alpha=0.3)
+        ax.plot(cost, median, "o", cost, worst, "_", color=colour, markersize=8)
+        ax.annotate(row["model"], (cost, median), (0, -15), textcoords="offset points", ha="center")
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.set(xlabel="microseconds a row", ylabel="online error, dB")
+    ax.set_title("The median stream (dot) and the worst (bar). Lower left is better.", loc="left")
+    ax.margins(0.1)
+    ax.grid(True, alpha=0.3)
     figure.savefig(path, dpi=110)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("csv", nargs="+", type=Path, help="target last")
-    parser.add_argument("--held-out", nargs="*", type=Path, default=[], help="more, scored apart")
+    parser.add_argument("files", nargs="*", type=Path, help="more streams, as .npz with X and y")
+    parser.add_argument("--rows", type=int, default=30_000, help="in each generated stream")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--model", nargs="+", choices=[*LEARNERS, *PEERS], default=[*LEARNERS, *PEERS])
     parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
     pin_to_one_core()
     report.print_machine()
-    streams = {path.stem: unit_sized(read(path)) for path in options.csv + options.held_out}
-    found = {
-        learner: {name: measure(make, stream, options.seeds) for name, stream in streams.items()}
-        for learner, make in LEARNERS.items()
-    }
-    rows, details = [], []
-    for learner, results in found.items():
-        errors = {name: error / found["WOGD"][name][0] for name, (error, _) in results.items()}
-        time = geometric_mean(microseconds for _, microseconds in results.values())
-        held_out = [path.stem for path in options.held_out]
-        rows.append({"learner": learner, "µs a row": time, **summary(errors, held_out)})
-        details.append({"learner": learner, **errors})
-    tables = {"Over all files": rows, "Error by file": details}
+    streams = {path.stem: read(path) for path in options.files} | generated(options.rows)
+    found = {}
+    for name in options.model:
+        if name in LEARNERS:
+            found[name] = [ours(LEARNERS[name], rows, options.seeds) for rows in streams.values()]
+        elif installed([PEERS[name][0]]):
+            found[name] = [theirs(PEERS[name][1], rows) for rows in streams.values()]
+    rows = [summary(name, results) for name, results in found.items()]
+    by_stream = [
+        {"stream": stream, **{name: float(results[k]["online"]) for name, results in found.items()}}
+        for k, stream in enumerate(streams)
+    ]
+    tables = {"Error in dB, over all streams": rows, "Online error by stream": by_stream}
     report.print_tables(tables)
     report.save("frontier", tables)
     if options.plot:

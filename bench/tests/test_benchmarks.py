@@ -107,14 +107,13 @@ def test_the_fast_rule_and_the_frontier_are_measured(command, monkeypatch, tmp_p
     monkeypatch.chdir(tmp_path)
     np.savetxt("rows.csv", np.hstack(workloads.regression(3, 400)), delimiter=",", header="a,b,c,y")
     command(fast, "rows.csv --seeds 2 --repeats 1")
-    assert [row["µs"] for row in report.load("fast")["A row"]] == pytest.approx([1000 / 200] * 5)
-    command(frontier, "rows.csv --seeds 1 --plot frontier.png")
+    assert [row["µs"] for row in report.load("fast")["WOGD"]] == pytest.approx([1000 / 200] * 2)
+    np.savez("mine.npz", **dict(zip("Xy", workloads.regression(3, 2000), strict=True)))
+    command(frontier, "mine.npz --rows 2000 --seeds 1 --model WOGD.fast RAGD --plot frontier.png")
+    errors = report.load("frontier")["Online error by stream"]
+    assert [row["WOGD.fast"] < row["RAGD"] for row in errors if row["stream"] == "echo"] == [True]
+    assert errors[0]["stream"] == "mine"
     assert (tmp_path / "frontier.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_the_law_of_the_stride_is_recovered():
-    times = {stride: 0.7 + 11 / stride for stride in cost_law.STRIDES}
-    assert cost_law.fit_stride(times) == pytest.approx(times)
 
 
 @pytest.mark.usefixtures("_steady_clock")

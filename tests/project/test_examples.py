@@ -61,6 +61,13 @@ def pictures(folder="results"):
     return {path.stem for path in paths}
 
 
+def test_the_frozen_amplifier_models_beat_the_linear_filter(run):
+    printed = run("amplifier", "--rows", 20_000, "--seeds", 1)
+    linear = float(printed.split("linear filter")[1].split()[0])
+    for name in "WOGD.fast", "EKF.fast":
+        assert float(printed.split(name)[1].split()[0]) < linear - 6
+
+
 @needs("cc")
 def test_the_c_program_cancels_the_echo_as_python_does(run, example):
     removed = figures_after("C", run("echo", "--rows", 40_000))
