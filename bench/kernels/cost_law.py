@@ -7,7 +7,6 @@ A stride divides all of that, and adds a cost for each row.
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
 # The law's degree in each axis. W's projection costs nothing while the constraint is idle.
 DEGREES = {"idle": {"w": 1, "n_h": 2, "n_x": 1}, "active": {"w": 1, "n_h": 3, "n_x": 1}}
@@ -71,7 +70,6 @@ SWEEPS = [
     Sweep("n_x", Size(10, 64, 1)),
 ]
 SIZES = sorted({size for sweep in SWEEPS for size in sweep.sizes})
-STRIDES = [1, 2, 5, 10, 20, 50, 100]
 
 
 def judge(sweep: Sweep, regime: str, times: Times, earlier: Times | None) -> dict[str, Any]:
@@ -83,10 +81,3 @@ def judge(sweep: Sweep, regime: str, times: Times, earlier: Times | None) -> dic
         row["earlier"] = sweep.exponent(earlier)
         limit = min(limit, row["earlier"] + MARGIN_OVER_EARLIER)
     return row | {"limit": limit, "passes": measured <= limit}
-
-
-def fit_stride(times: dict[int, float]) -> dict[int, float]:
-    """The times by stride that a + b / stride gives, with the least relative error."""
-    terms = np.array([[1, 1 / stride] for stride in times])
-    weights = nnls(terms / np.array(list(times.values()))[:, None], np.ones(len(times)))[0]
-    return dict(zip(times, (terms @ weights).tolist(), strict=True))

@@ -91,7 +91,9 @@ def main() -> None:
     parser.add_argument("files", nargs="*", type=Path, help="more streams, as .npz with X and y")
     parser.add_argument("--rows", type=int, default=30_000, help="in each generated stream")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--model", nargs="+", choices=[*LEARNERS, *PEERS], default=[*LEARNERS, *PEERS])
+    parser.add_argument(
+        "--model", nargs="+", choices=[*LEARNERS, *PEERS], default=[*LEARNERS, *PEERS]
+    )
     parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
     pin_to_one_core()

@@ -25,7 +25,9 @@ def _echo(rng: np.random.Generator, n: int) -> Rows:
     return played, np.append(heard[0][: n // 3], heard[1][n // 3 :]) + rng.normal(0, 0.01, n)
 
 
-def _narma(rng: np.random.Generator, n: int, order: int, decay: float, gain: float, base: float) -> Rows:
+def _narma(
+    rng: np.random.Generator, n: int, order: int, decay: float, gain: float, base: float
+) -> Rows:
     u, y = rng.uniform(0, 0.5, n), np.zeros(n)
     for t in range(order, n):
         fed_back = y[t - 1] * (decay + gain * y[t - order : t].sum())

@@ -66,7 +66,7 @@ def constants(network: Elman, max_norm: float) -> Constants:
     """
     _require_elman(network)
     margin = 1 - checks.number("max_norm", max_norm, "(0, 1)")
-    n_h, n_x = network.n_hidden, network.n_inputs + network.bias
+    n_h, n_x = network.n_hidden, network.n_inputs * network.taps + network.bias
     smoothness_W = 4 * n_h * math.sqrt(n_h) / margin**3
     smoothness_U = 4 * n_x * math.sqrt(n_h) / margin**3
     return Constants(

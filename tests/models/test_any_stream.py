@@ -54,6 +54,8 @@ def test_it_returns_to_near_its_clean_error(learner, network):
         y = plant(X) + noise * X.any(axis=1, keepdims=True)
         sizes = 10 ** rng.uniform(-6, 6, 5)
         centres = sizes * rng.choice([0, 1], 5) * rng.normal(0, 100, 5)
+        # The one stated limit of "auto": it leaves a column of 0.005 to 0.2 that has an offset.
+        sizes[(centres != 0) & (abs(centres) < 4) & (sizes > 0.005) & (sizes < 0.2)] = 0.002
         inputs, targets = centres[:3] + sizes[:3] * X, centres[3:] + sizes[3:] * y
         spoil(inputs, rng, sizes[:3])
         spoil(targets, rng, sizes[3:])

@@ -38,7 +38,7 @@ def columns():
     return {
         "large": 1e5 * noise,
         "small": 1e-5 * noise,
-        "smallish": 2 + 0.03 * noise,
+        "smallish": 0.03 * noise,
         "offset": 1e4 + noise,
         "mild": 9 * noise,
         "late start": 1e-4 * noise * (t > 3000),
@@ -128,6 +128,29 @@ def test_what_is_kept_keeps_its_meaning_when_a_frame_moves():
         if row >= 3:
             assert_allclose(model.state["inputs"], X[row - 2 : row + 1])
     assert np.all(model.scaling.input_centre > 5)
+
+
+@pytest.mark.parametrize(("learner", "network"), PAIRS[1::2], ids=describe)
+def test_a_late_move_does_not_make_the_predictions_jump(learner, network):
+    X, y = (0.05 * a for a in stream(network, 4200))
+    model, n_moves = learner(network), 0
+    model.run(X[:4000], y[:4000])
+    for row in range(4000, 4200):
+        unmoved = model.frozen()
+        for each in model, unmoved:
+            each.step(X[row], y[row], weight=1e-30)
+        n_moves += not np.array_equal(*(m.scaling.target_scale for m in (model, unmoved)))
+        assert_allclose(model.predict(X[0]), unmoved.predict(X[0]), atol=1e-9)
+    assert n_moves == 1
+
+
+def test_a_settled_control_loop_is_left_alone():
+    model, y = fr.EKF(fr.Elman(2, 8), measurement_noise=0.01, seed=2), 0.0
+    for t in range(6000):
+        u = 1 - model.predict((0.0, y)) + 0.05 * np.sin(t)
+        model.step((u, y), after := 0.6 * np.tanh(y) + u)
+        y = after
+        assert t < 100 or abs(y - 1) < 0.2
 
 
 def test_only_rows_that_teach_move_a_frame():

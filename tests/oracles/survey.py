@@ -8,7 +8,7 @@ class Column:
         self.centre, self.scale, self.is_tight = 0.0, 1.0, is_tight
         self.length, self.wait = 2, 16 if is_tight else 64
         self.n_rows = self.n_alarms = self.doubt = self.last = self.last_wild = 0
-        self.values, self.news, self.reaches, self.origin = [], [], [], 0.0
+        self.values, self.news, self.reaches = [], [], []
 
     def observe(self, value):
         if abs(value) < 1e100:
@@ -28,26 +28,21 @@ class Column:
             self.scale, self.is_tight = abs(value - self.centre), True
             self.n_alarms += 1
             self.wait, self.doubt, self.last = 4 ** min(self.n_alarms, 5), 0, value
-            self.length, self.values, self.news, self.origin = 4, [], [], value
+            self.length, self.values, self.news = 4, [], []
         elif distance <= 200:
             self.news += [value] * bool(value != self.last or distance > 16)
             self.last = value
             self.values.append(value)
             if len(self.news) == self.length:
                 following = self.review(np.array(self.values)) or 2 * self.length
-                self.length, self.values, self.news, self.origin = (
-                    min(following, 4096),
-                    [],
-                    [],
-                    value,
-                )
+                self.length, self.values, self.news = min(following, 4096), [], []
 
     def review(self, values):
         """Gives the next epoch's length, if that is not twice this one's."""
         clipped = np.clip(values, self.centre - 16 * self.scale, self.centre + 16 * self.scale)
         mean, spread = np.clip(clipped.mean(), values.min(), values.max()), clipped.std()
         extent, is_young = np.ptp(values), self.length <= max(256, 2 * self.wait)
-        reach = np.mean(np.minimum(abs(np.array(self.news) - self.origin) / self.scale, 1))
+        reach = np.mean(np.minimum(abs(np.array(self.news) - self.centre) / self.scale, 1))
         self.reaches.append(reach * (self.length > 16))
         if self.is_tight:
             widest = 1.5 if self.length <= 2048 else 8
@@ -61,9 +56,10 @@ class Column:
         elif (
             not self.is_tight
             and 64 <= self.length <= 2048
-            and max(self.reaches) < 0.09 * self.length / 2048
+            and max(self.reaches) < 0.08 * self.length / 2048
         ):
-            mean, self.scale = self.origin, reach
+            self.scale, self.wait, self.is_tight = reach, 16, True
+            return 16 if is_young else 4096
         elif spread > widest * self.scale:
             self.scale = spread
         elif abs(mean - self.centre) <= widest * self.scale:
