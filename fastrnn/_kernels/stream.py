@@ -59,12 +59,7 @@ class Predictor(Part):
     def __init__(self, n_inputs: int, n_outputs: int, cost: int) -> None:
         self.n_inputs, self.n_outputs = n_inputs, n_outputs
         self.prediction = scratch(n_outputs, registers=0)
-        self._cost = cost
-
-    @property
-    def cost(self) -> int:
-        """The multiply-adds in a step, roughly."""
-        return self._cost
+        self.cost = cost  # multiply-adds in a step, roughly
 
 
 class Stream(Part):
@@ -84,7 +79,7 @@ class Stream(Part):
     @property
     def row_cost(self) -> int:
         """The multiply-adds in a step, roughly."""
-        return int(self.model._cost)
+        return int(self.model.cost)
 
     @inline
     def main(self, x: int, y: int, out: int, n_rows: int, mode: int) -> int:

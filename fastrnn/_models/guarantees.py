@@ -5,13 +5,10 @@ They cover the Elman network, with inputs in [-1, 1], |y| ≤ √n_hidden and |C
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._runtime import checks
 from .networks import Elman
-
-if TYPE_CHECKING:
-    from .learners.wogd import WOGD
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +77,7 @@ def constants(network: Elman, max_norm: float) -> Constants:
     )
 
 
-def regret_bound(learner: "WOGD", n_steps: int) -> float:
+def regret_bound(learner: Any, n_steps: int) -> float:
     """The bound (29) on the local regret of `n_steps` rows: 8 √n_h / min(rates) · n_steps / window.
 
     It is a guarantee only with the settings of `WOGD.certified`. It is given as printed, although

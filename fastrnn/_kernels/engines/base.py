@@ -47,7 +47,7 @@ class Engine(Part):
 
     _weights: dict[str, Any]  # the buffers that users know as W, U and so on
     _gradients: dict[str, Any]
-    _cost: int  # multiply-adds in a step, roughly
+    cost: int  # multiply-adds in a step, roughly
     _group: int  # in `theta`, the length of a run of weights that belong together
     _n_inner: int  # the weights that come before the readout's in `theta`
     _n_units: int  # the sums that those feed

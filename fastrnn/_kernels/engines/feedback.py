@@ -70,7 +70,7 @@ class Feedback(Engine, FeedbackContext):
         self.phi_slope = scratch(n_h, dtype)
         self.W, self.V = self._declare_weights()
         self._weights = {"W": self.W, "V": self.V}
-        self._cost = 4 * n_h * (n + n_o + 20)
+        self.cost = 4 * n_h * (n + n_o + 20)
 
     def _declare_weights(self) -> tuple[Any, Any]:
         _, n_h, n_o, _, dtype, *_ = self._sizes

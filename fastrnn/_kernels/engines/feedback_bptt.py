@@ -27,7 +27,7 @@ class FeedbackBptt(Feedback):
         self.d_hidden = scratch(n_h, dtype)
         self.dW, self.dV = self.W.like(Lifetime.SCRATCH), self.V.like(Lifetime.SCRATCH)
         self._gradients = {"W": self.dW, "V": self.dV}
-        self._cost *= depth + 1
+        self.cost *= depth + 1
 
     @inline
     def record(self, y: Tensor, weight: float) -> None:

@@ -23,7 +23,7 @@ class FeedbackRtrl(Feedback):
         self.jacobian = scratch(shape, dtype, slack=True)
         self.P = scratch((n_o, n_h), dtype)
         self._group, self._n_inner, self._n_units = n_h, self._n_regressors * n_h, n_h
-        self._cost += (len(taps.outputs) * n_o + 2) * n_o * shape[1]
+        self.cost += (len(taps.outputs) * n_o + 2) * n_o * shape[1]
 
     def _declare_weights(self) -> tuple[Any, Any]:
         _, n_h, n_o, _, dtype, *_ = self._sizes

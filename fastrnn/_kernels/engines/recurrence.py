@@ -28,7 +28,7 @@ class Recurrence(CellEngine):
         self.after = scratch((cell.n_states, n_h), **units)
         self.nothing = scratch((gates, n_h), **units)  # stays zero
         self._weights = self._named(self.W, self.U, self.b, self.C, self.D)
-        self._cost = n_h * (gates * (n_h + n_x + 20) + n_o)
+        self.cost = n_h * (gates * (n_h + n_x + 20) + n_o)
 
     @inline
     def gate_weights(self, gate: int) -> tuple[Tensor, Tensor]:

@@ -25,7 +25,7 @@ class Rule(Predictor):
 
     def __init__(self, engine: Any, loss: int, trace: int, traced: tuple[str, ...] = ()) -> None:
         sizes = engine._sizes
-        super().__init__(sizes.n_inputs, sizes.n_outputs, cost=engine._cost)
+        super().__init__(sizes.n_inputs, sizes.n_outputs, cost=engine.cost)
         self.engine, self.loss = engine, loss
         self.largest = float(np.finfo(sizes.dtype).max)
         self.y = scratch(sizes.n_outputs, registers=0)

@@ -32,7 +32,7 @@ class Ekf(Rule):
         self.process_noise = settings.process_noise
         self.noise = Noise(settings.measurement_noise, self.target_scale)
         self.step = engine.theta.like(Lifetime.SCRATCH)
-        self._cost += 3 * self.n_outputs * n_weights * block
+        self.cost += 3 * self.n_outputs * n_weights * block
 
     @inline
     def update(self, learning: bool) -> bool:

@@ -23,7 +23,7 @@ class StridedWogd(Wogd):
         super().__init__(engine, settings, readout, loss, trace)
         self.stride = stride
         n_features = engine.U.shape[2] + engine.C.shape[1]
-        self._cost = self._cost // stride + 4 * n_features**2 * engine.C.shape[0]
+        self.cost = self.cost // stride + 4 * n_features**2 * engine.C.shape[0]
 
     @inline
     def update(self, learning: bool) -> bool:

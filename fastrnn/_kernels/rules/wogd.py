@@ -78,7 +78,7 @@ class Wogd(Rule):
         self.damping = scratch()
         self.kept_anchor = engine.before.like(Lifetime.SCRATCH)
         self.kept_state = engine.before.like(Lifetime.SCRATCH)
-        self._cost += 2 * engine.W.shape[0] * engine.W.shape[1] ** 3
+        self.cost += 2 * engine.W.shape[0] * engine.W.shape[1] ** 3
 
     @inline
     def update(self, learning: bool) -> bool:
