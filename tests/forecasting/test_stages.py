@@ -17,11 +17,11 @@ from fastrnn._forecasting.stages.cleaner import (
 )
 from fastrnn._forecasting.stages.direct import Direct, DirectSpec
 from fastrnn._forecasting.stages.extent import Range
-from fastrnn._forecasting.stages.gate import Gate, GateSpec
 from fastrnn._forecasting.stages.guard import Guard, GuardSpec
 from fastrnn._forecasting.stages.lags import Lags
 from fastrnn._forecasting.stages.scaler import Scaler, ScalerSpec
 from fastrnn._forecasting.stages.smoothing import Smoother, Smoothing, SmoothingSpec
+from fastrnn._forecasting.stages.tolerance import Tolerance, ToleranceSpec
 from fastrnn._forecasting.stages.uncertainty import Uncertainty, UncertaintySpec
 from fastrnn._kernels.linalg import assign
 from fastrnn._kernels.machine import inline, scratch
@@ -112,7 +112,7 @@ class TestCleaner:
 
 class GateDriver(Driver):
     def __init__(self):
-        self.gate, self.row = Gate(GateSpec()), scratch(1)
+        self.gate, self.row = Tolerance(ToleranceSpec()), scratch(1)
 
     @inline
     def step(self, t, target, out):

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._kernels.machine import Part, inline, kernel, sequence
-from .gate import Gate, GateSpec
 from .numbers import LARGEST, clipped, distance, is_known
 from .precedents import ASSUMED, CONFIRMED, PASSED, Precedents, PrecedentSpec
+from .tolerance import Tolerance, ToleranceSpec
 
 # The verdicts on a row. From USUAL on, `Cleaner.last` is the row's true reading.
 MISSING, HELD, USUAL, PEAK, SHIFT = range(5)
 
 
 class CleanerSpec(NamedTuple):
-    gate: GateSpec = GateSpec()
+    gate: ToleranceSpec = ToleranceSpec()
     precedents: PrecedentSpec = PrecedentSpec()
     modest: float = 40.0  # gates; a shift that is no larger is believed at its second reading
     patience: int = 3  # rows before any other is, unless its level is plausible
@@ -46,7 +46,7 @@ class Cleaner(Part):
         self.tallest_peak, self.absurd = spec.tallest_peak, spec.absurd
         self.remote, self.longest_code = spec.remote, spec.longest_code
         self.short_history = spec.short_history
-        self.gate = Gate(spec.gate)
+        self.gate = Tolerance(spec.gate)
         self.last = sequence(initial=np.nan)  # the last reading that was believed
         self.before_peak = sequence(initial=np.nan)
         self.held = sequence(3, registers=0, initial=np.nan)  # newest first

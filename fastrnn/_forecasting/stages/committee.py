@@ -47,7 +47,7 @@ class Committee(Part):
         self.count = state()
         self.changes = scratch(self.n_linear)  # the regressions' predictions, then their errors
         self.guesses = scratch(self.n_linear + has_network)
-        self._cost = self.agile._cost + self.steady._cost + 200 * orders[-1]
+        self.cost = self.agile.cost + self.steady.cost + 200 * orders[-1]
 
     @kernel
     def propose(self, signals: Signals) -> float:

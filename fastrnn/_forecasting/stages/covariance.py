@@ -45,7 +45,7 @@ class TiledCovariance(Part):
         self.tiles = state((n_tiles, SIDE, SIDE), np.float32)
         self.waiting = state(n_sides * SIDE, np.float32)
         self.gain = scratch(n_sides * SIDE, np.float32)
-        self._cost = n_tiles * SIDE * SIDE * 3
+        self.cost = n_tiles * SIDE * SIDE * 3
 
     def initialise(self, memory: Any) -> None:
         lengths = np.arange(self.gain.shape[0] // SIDE) % self.span + 1

@@ -44,7 +44,7 @@ class NestedRls(Part):
         self.count = state()
         self.gain = scratch(n)
         self.decorrelated = scratch(n)
-        self._cost = 4 * n * min(n, BLOCK)
+        self.cost = 4 * n * min(n, BLOCK)
 
     def initialise(self, memory: Any) -> None:
         index = np.arange(self.factor.shape[0])

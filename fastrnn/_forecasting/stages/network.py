@@ -77,7 +77,7 @@ class RecurrentExpert(Part):
         # The weights as they last were with every input awake.
         self.kept_theta = state(first_weights.shape, np.float32, initial=first_weights)
         self.kept_direct = state(self.direct.shape, np.float32)
-        self._cost = self.engine._cost + n_outputs * self.covariance._cost
+        self.cost = self.engine.cost + n_outputs * self.covariance.cost
 
     def initialise(self, memory: Any) -> None:
         memory[self.engine.theta][...] = self.first_weights.initial

@@ -21,8 +21,8 @@ class OneStep(Copyable):
         self.guesses = scratch(len(signals.targets))
         self.prefetcher = Prefetcher()
         self.seal()
-        self._cost = sum(
-            parts[i]._cost for parts in (committees, networks) for i in range(len(parts))
+        self.cost = sum(
+            parts[i].cost for parts in (committees, networks) for i in range(len(parts))
         )
 
     @kernel

@@ -36,7 +36,7 @@ class Pipeline(Predictor):
     def __init__(self, predictor: OneStep, backtests: PartList, delay: int, level: float) -> None:
         """There is one backtest if any step but the first is to be calibrated, or else none."""
         n_inputs, n_outputs = predictor.signals.inputs.now.shape[0], predictor.guesses.shape[0]
-        super().__init__(n_inputs, n_outputs, predictor._cost * (1 + 3 * len(backtests) + delay))
+        super().__init__(n_inputs, n_outputs, predictor.cost * (1 + 3 * len(backtests) + delay))
         outputs, first_size = range(n_outputs), math.sqrt(delay + 1)
         self.delay, self.level = delay, level
         self.queue = Queue(delay + 1, n_inputs, n_outputs)

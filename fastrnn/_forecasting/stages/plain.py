@@ -19,7 +19,7 @@ class PlainLearner(Part):
         self.x = scratch(rule.n_inputs, registers=0)
         self.y = scratch(rule.n_outputs, registers=0)
         self.no_target = constant([math.nan] * rule.n_outputs, registers=0)
-        self._initial, self._cost = initial, rule.cost
+        self._initial, self.cost = initial, rule.cost
 
     def initialise(self, memory: Any) -> None:
         for buffer, values in self._initial.items():

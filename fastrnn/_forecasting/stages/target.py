@@ -9,13 +9,13 @@ from ..._kernels.machine import Part, inline, kernel, scratch, sequence, state
 from .cleaner import HELD, PEAK, SHIFT, USUAL, Cleaner, CleanerSpec
 from .counts import Counts
 from .extent import Range
-from .gate import GateSpec
 from .guard import Guard, GuardSpec
 from .lags import Lags
 from .numbers import LARGEST, clipped, within
 from .scaler import OUTLIER, STUCK, Scaler
 from .scaler import USUAL as USUAL_SPREADS
 from .season import BATCH, Season
+from .tolerance import ToleranceSpec
 from .uncertainty import place_of
 
 SETTLE = 32  # rows that a break takes to pass through the experts' lags
@@ -49,7 +49,9 @@ class Target(Part):
     ) -> None:
         self.scaler, self.column = scaler, column
         self.feeds, self.labels = kind
-        self.cleaner = Cleaner(CleanerSpec(GateSpec(math.inf)) if kind.labels else CleanerSpec())
+        self.cleaner = Cleaner(
+            CleanerSpec(ToleranceSpec(math.inf)) if kind.labels else CleanerSpec()
+        )
         self.guard = Guard(GuardSpec(), bounds, kind.feeds and not kind.labels, season.longest)
         self.range = Range(0.25, season.longest, 0.0)  # of the values
         self.stride = state()  # the largest recent step away from `base`

@@ -8,7 +8,7 @@ from ..._kernels.machine import Part, inline, kernel, state
 _MEDIAN_STEP = 1.2  # so the median follows a factor of a million within 80 changes
 
 
-class GateSpec(NamedTuple):
+class ToleranceSpec(NamedTuple):
     size: float = 8.0  # usual changes, beyond which a reading is a surprise
     memory: float = 200.0  # changes that make up the usual one
     short_memory: float = 8.0  # so that a burst opens the gate at once
@@ -19,14 +19,14 @@ class GateSpec(NamedTuple):
     most_largest: float = 100.0  # the same, for the largest one
 
 
-class Gate(Part):
+class Tolerance(Part):
     """The sizes of the changes that were believed.
 
     A spike that slips through widens the gate, and so lets in the next. Therefore one change has a
     bounded influence, and the sizes are tied to a median, which no few changes can sway.
     """
 
-    def __init__(self, spec: GateSpec) -> None:
+    def __init__(self, spec: ToleranceSpec) -> None:
         self.size, self.memory, self.short_memory, self.long_memory = spec[:4]
         self.record, self.youth, self.most_usual, self.most_largest = spec[4:]
         self.usual = state()  # root mean squares, over the rows that changed
