@@ -220,7 +220,7 @@ def test_any_damage_is_refused_or_harmless(saved):
 @pytest.mark.parametrize(
     ("header", "arrays", "message"),
     [
-        ({"format": 3}, {}, "format version 3, newer .* upgrade fastrnn"),
+        ({"format": 4}, {}, "format version 4, newer .* upgrade fastrnn"),
         ({"type": "load"}, {}, "is damaged"),
         ({"settings": {"window": -1}}, {}, "is damaged"),
         ({}, {"model.engine.slot": np.int64(8)}, "slot is out of range"),
