@@ -30,6 +30,7 @@ FIXTURES = sorted(set(FOLDER.glob("v*/*.npz")) - set(FOLDER.glob("v1/forecaster*
 DIGESTS = {
     1: "f8e8dd60d5541c2ea9584c2630834bf3bf0c4e165e5b9002bdcac4c1dd3b36b5",
     2: "8799e2d564b3ecc86f7a546ec98259dd745f5feaa5665ed81d0d0f5bcfb5c75c",
+    3: "541c62db04e7fdb55791d878ee96d95d0dd993988ae60c031d17e5c7fcbe27f0",
 }
 
 
