@@ -16,8 +16,10 @@ def pairs():
         for cell in CELLS:
             marked = pytest.param if cell is fr.Elman else exhaustive
             yield marked(learner, cell(3, 5, 2))._replace(id=f"{name}-{cell.__name__}")
-    for name, learner in (ON_ALL | {"RAGD": fr.RAGD}).items():
+    for name, learner in ON_ALL.items():
         yield pytest.param(learner, fr.OutputFeedback(3, 9, 2), id=f"{name}-OutputFeedback")
+    # With 9 units it is still far from converged after all these rows, even on clean ones.
+    yield pytest.param(fr.RAGD, fr.OutputFeedback(3, 50, 2), id="RAGD-OutputFeedback")
 
 
 def plant(X):
@@ -44,6 +46,7 @@ def spoil(values, rng, size):
 @pytest.mark.filterwarnings("ignore:a value more than")
 @pytest.mark.parametrize(("learner", "network"), list(pairs()))
 def test_it_returns_to_near_its_clean_error(learner, network):
+    ratios = []
     for seed in range(12):
         rng = np.random.default_rng(seed)
         X, noise = rng.normal(size=(N_ROWS, 3)), rng.normal(0, 0.2, (N_ROWS, 2))
@@ -54,11 +57,13 @@ def test_it_returns_to_near_its_clean_error(learner, network):
         y = plant(X) + noise * X.any(axis=1, keepdims=True)
         sizes = 10 ** rng.uniform(-6, 6, 5)
         centres = sizes * rng.choice([0, 1], 5) * rng.normal(0, 100, 5)
-        # The one stated limit of "auto": it leaves a column of 0.005 to 0.2 that has an offset.
-        sizes[(centres != 0) & (abs(centres) < 4) & (sizes > 0.005) & (sizes < 0.2)] = 0.002
         inputs, targets = centres[:3] + sizes[:3] * X, centres[3:] + sizes[3:] * y
         spoil(inputs, rng, sizes[:3])
         spoil(targets, rng, sizes[3:])
         targets[rng.random(y.shape) < 0.1] = np.nan
         found = (learner(network, seed=seed).run(inputs, targets) - centres[3:]) / sizes[3:]
-        assert np.mean((found - y)[SCORED] ** 2) < 2 * clean, seed
+        ratios.append(np.mean((found - y)[SCORED] ** 2) / clean)
+    assert np.median(ratios) < 1.5
+    # A plain gradient is slow on a column at the small end of the band that "auto" leaves alone.
+    # Predicting the mean would give a ratio of about 20.
+    assert max(ratios) < (5 if learner in (fr.RTRL, fr.TBPTT, fr.RAGD) else 2)

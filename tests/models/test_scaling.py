@@ -40,6 +40,9 @@ def columns():
         "small": 1e-5 * noise,
         "smallish": 0.03 * noise,
         "offset": 1e4 + noise,
+        "level": 3.3 + 0.08 * noise,
+        "regulated": np.minimum(t / 5, 3.3) + 0.08 * noise,
+        "glitches": np.where(t % 700 == 650, 1.5, 1e-4 * noise),
         "mild": 9 * noise,
         "late start": 1e-4 * noise * (t > 3000),
         "error codes": np.where(rng.random(len(t)) < 0.03, -9999, noise),
@@ -133,15 +136,16 @@ def test_what_is_kept_keeps_its_meaning_when_a_frame_moves():
 @pytest.mark.parametrize(("learner", "network"), PAIRS[1::2], ids=describe)
 def test_a_late_move_does_not_make_the_predictions_jump(learner, network):
     X, y = (0.05 * a for a in stream(network, 4200))
-    model, n_moves = learner(network), 0
-    model.run(X[:4000], y[:4000])
-    for row in range(4000, 4200):
-        unmoved = model.frozen()
-        for each in model, unmoved:
-            each.step(X[row], y[row], weight=1e-30)
-        n_moves += not np.array_equal(*(m.scaling.target_scale for m in (model, unmoved)))
-        assert_allclose(model.predict(X[0]), unmoved.predict(X[0]), atol=1e-9)
-    assert n_moves == 1
+    model = learner(network)
+    for moved, rows in ("target_scale", range(2000, 2100)), ("input_scale", range(4000, 4200)):
+        model.run(*(a[model.n_rows : rows.start] for a in (X, y)))
+        assert np.all(model.scaling[moved] == 1)
+        for row in rows:
+            unmoved = model.frozen()
+            for each in model, unmoved:
+                each.step(X[row], y[row], weight=1e-30)
+            assert_allclose(model.predict(X[0]), unmoved.predict(X[0]), atol=1e-9)
+        assert np.all(model.scaling[moved] < 0.1)
 
 
 def test_a_settled_control_loop_is_left_alone():
@@ -151,6 +155,14 @@ def test_a_settled_control_loop_is_left_alone():
         model.step((u, y), after := 0.6 * np.tanh(y) + u)
         y = after
         assert t < 100 or abs(y - 1) < 0.2
+
+
+@pytest.mark.parametrize(("level", "ripple"), [(3.3, 0.02), (3.3, 0.15), (-1, 0.05), (0.3, 0.02)])
+def test_a_small_ripple_on_a_level_of_unit_size_is_learned(level, ripple):
+    x = np.random.default_rng(0).normal(size=9000)
+    volts, y = level + ripple * x, np.tanh(x + np.roll(x, 1))
+    for scale, (least, most) in {"auto": (0, 0.03), False: (0.9, 1.1)}.items():
+        assert least < np.mean((small(scale=scale).run(volts, y) - y)[-2000:] ** 2) / y.var() < most
 
 
 def test_only_rows_that_teach_move_a_frame():
@@ -185,6 +197,15 @@ def test_a_wild_target_is_missing_and_a_wild_input_is_the_centre(learner, networ
     assert not model.jacobian(row)[..., 1].any()
     with pytest.warns(RuntimeWarning, match="n_ignored"):
         assert_allclose(model.frozen().run(row), model.simulate([[0.3, 0.0]]))
+
+
+@learners
+def test_a_far_target_teaches_nothing_until_its_columns_size_is_known(learner, network):
+    X, y = stream(network, 300)
+    dirty, clean = y.copy(), y.copy()
+    dirty[100, 0], clean[100, 0] = -99.0, np.nan
+    found, expected = (learner(network).run(X[:120], each[:120]) for each in (dirty, clean))
+    assert_array_equal(found, expected)
 
 
 def test_without_scaling_no_value_is_wild():

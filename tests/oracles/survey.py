@@ -8,7 +8,7 @@ class Column:
         self.centre, self.scale, self.is_tight = 0.0, 1.0, is_tight
         self.length, self.wait = 2, 16 if is_tight else 64
         self.n_rows = self.n_alarms = self.doubt = self.last = self.last_wild = 0
-        self.values, self.news, self.reaches = [], [], []
+        self.values, self.news, self.reaches, self.near = [], [], [], []
 
     def observe(self, value):
         if abs(value) < 1e100:
@@ -33,6 +33,7 @@ class Column:
             self.news += [value] * bool(value != self.last or distance > 16)
             self.last = value
             self.values.append(value)
+            self.near += [value] * bool(distance <= 16)
             if len(self.news) == self.length:
                 following = self.review(np.array(self.values)) or 2 * self.length
                 self.length, self.values, self.news = min(following, 4096), [], []
@@ -50,16 +51,16 @@ class Column:
         else:
             widest = 4 if is_young else 8
             is_small = is_young and extent < 1 / 16
-        before = self.scale
+        near = self.near or [0.0]
+        before, swing, level = self.scale, np.ptp(near), (max(near) + min(near)) / 2
+        evidence = self.length / 2048 * (not self.is_tight and 64 <= self.length <= 2048)
         if is_small and self.length >= self.wait and extent > 1e-100:
             self.scale = np.clip(spread, extent / 8, extent / 2)
-        elif (
-            not self.is_tight
-            and 64 <= self.length <= 2048
-            and max(self.reaches) < 0.08 * self.length / 2048
-        ):
+        elif max(self.reaches) < 0.08 * evidence:
             self.scale, self.wait, self.is_tight = reach, 16, True
-            return 16 if is_young else 4096
+            return 16 if is_young or spread > 4 * reach else 4096
+        elif 0 < swing < min(0.5 * max(abs(level), 0.5) * np.sqrt(evidence), 2 * extent):
+            mean, self.scale = level, np.clip(spread, swing / 8, swing / 4)
         elif spread > widest * self.scale:
             self.scale = spread
         elif abs(mean - self.centre) <= widest * self.scale:

@@ -30,7 +30,7 @@ FIXTURES = sorted(set(FOLDER.glob("v*/*.npz")) - set(FOLDER.glob("v1/forecaster*
 DIGESTS = {
     1: "f8e8dd60d5541c2ea9584c2630834bf3bf0c4e165e5b9002bdcac4c1dd3b36b5",
     2: "8799e2d564b3ecc86f7a546ec98259dd745f5feaa5665ed81d0d0f5bcfb5c75c",
-    3: "541c62db04e7fdb55791d878ee96d95d0dd993988ae60c031d17e5c7fcbe27f0",
+    3: "7fc1fe13c757461ae80a531cfff4835328d265937c9999ec6de44b8d7e6054b5",
 }
 
 
@@ -122,7 +122,9 @@ def test_a_file_is_plain_arrays_and_json(case, tmp_path):
 
 def test_weights_are_saved_without_padding(saved):
     with np.load(saved) as archive:
-        np.testing.assert_array_equal(archive["model.engine.U"][0], fr.load(saved).weights["U"])
+        np.testing.assert_array_equal(
+            archive["model.rule.engine.U"][0], fr.load(saved).weights["U"]
+        )
 
 
 def test_a_failed_save_leaves_the_old_file_and_no_litter(saved, monkeypatch):
@@ -224,8 +226,12 @@ def test_any_damage_is_refused_or_harmless(saved):
         ({"format": 4}, {}, "format version 4, newer .* upgrade fastrnn"),
         ({"type": "load"}, {}, "is damaged"),
         ({"settings": {"window": -1}}, {}, "is damaged"),
-        ({}, {"model.engine.slot": np.int64(8)}, "slot is out of range"),
-        ({}, {"model.engine.C": np.zeros((1, 8))}, r"C is float64\(1, 8\), not float64\(1, 7\)"),
+        ({}, {"model.rule.engine.slot": np.int64(8)}, "slot is out of range"),
+        (
+            {},
+            {"model.rule.engine.C": np.zeros((1, 8))},
+            r"C is float64\(1, 8\), not float64\(1, 7\)",
+        ),
     ],
 )
 def test_contents_that_do_not_fit_are_refused(saved, header, arrays, message):
