@@ -17,7 +17,7 @@ def arguments(dtype):
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_tanh_is_exact_to_rounding(dtype):
     weights = {"W": [[0.0]], "U": [[1.0]], "C": [[1.0]]}
-    model = fr.EKF(fr.Elman(1, 1, bias=False), weights=weights, dtype=dtype)
+    model = fr.EKF(fr.Elman(1, 1, bias=False), weights=weights, scale=False, dtype=dtype)
     x = arguments(dtype)
     values = model.run(x)
     assert_allclose(values, np.tanh(x), rtol=4 * np.finfo(dtype).eps, atol=0)
@@ -28,6 +28,6 @@ def test_tanh_is_exact_to_rounding(dtype):
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_the_sigmoid_is_exact_to_rounding_even_in_its_tail(dtype):
     network = fr.OutputFeedback(1, 1, input_taps=(0,), output_taps=(), slope=1.0)
-    model = fr.RAGD(network, weights={"W": [[1.0]], "V": [[1.0]]}, dtype=dtype)
+    model = fr.RAGD(network, weights={"W": [[1.0]], "V": [[1.0]]}, scale=False, dtype=dtype)
     x, precision = arguments(dtype), np.finfo(dtype)
     assert_allclose(model.run(x), expit(x), rtol=4 * precision.eps, atol=1e3 * precision.tiny)

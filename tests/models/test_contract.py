@@ -109,7 +109,7 @@ class TestCausality:
         model.run(X, y)
         before = model.weights
         model.run(X), model.run(X, y, learn=False), model.step(X[0], y[0], learn=False)
-        model.step(X[0], [np.nan] + [0.0] * (case.n_outputs - 1))
+        model.step(X[0], [np.nan] * case.n_outputs)
         model.reset_state()
         np.testing.assert_equal(model.weights, before)
         assert model.n_rows == 122
@@ -268,6 +268,7 @@ class TestArguments:
 
 class TestDivergence:
     @every_model
+    @pytest.mark.filterwarnings("ignore:a value more than")
     @pytest.mark.parametrize("scale", [1e10, 1e30, 1e160, 1e307])
     def test_huge_data_gives_finite_answers_or_an_error(self, case, scale):
         X, y = case.rows(200)

@@ -109,7 +109,7 @@ def covariance_blocks(model):
 )
 def test_the_covariance_stays_symmetric_positive_and_bounded(noises, decoupled, dtype, n_rows):
     """Through ordinary rows, stuck inputs, zeros and saturating inputs, each in turn."""
-    model = fr.EKF(fr.Elman(2, 4, 2), decoupled=decoupled, dtype=dtype, **noises)
+    model = fr.EKF(fr.Elman(2, 4, 2), decoupled=decoupled, scale=False, dtype=dtype, **noises)
     X, y = stream(model.network, n_rows // 20)
     for inputs in [X, np.ones_like(X), np.zeros_like(X), 100 * X] * 5:
         assert np.isfinite(model.run(inputs, y)).all()

@@ -152,7 +152,8 @@ def test_clipping_the_error_prevents_lasting_damage_from_a_spike():
     X, y = stream(NETWORKS[0], 3000)
     spiked = y.copy()
     spiked[1000] = 1e6
-    clean, hit = (fr.RAGD(NETWORKS[0], error_clip=1.0).run(X, targets) for targets in (y, spiked))
+    models = (fr.RAGD(NETWORKS[0], error_clip=1.0, scale=False) for _ in range(2))
+    clean, hit = (next(models).run(X, targets) for targets in (y, spiked))
     assert np.mean((hit - y)[2000:] ** 2) < 1.1 * np.mean((clean - y)[2000:] ** 2)
 
 

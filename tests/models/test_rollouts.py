@@ -136,7 +136,7 @@ def test_bad_arguments_are_named_and_change_nothing():
 
 
 def test_a_diverged_learner_is_neither_simulated_nor_frozen():
-    model, (X, _) = WOGD.make(), WOGD.rows(30)
+    model, (X, _) = WOGD.make(scale=False), WOGD.rows(30)
     with pytest.raises(fr.DivergenceError):
         model.run(X, np.full(30, 1e308))
     for call in (lambda: model.simulate(X), model.frozen):

@@ -130,7 +130,7 @@ def test_a_trace_changes_nothing_and_keeps_its_names():
     assert np.count_nonzero(traced.trace["gradient_norm_U"] > 0) == 2
 
 
-@pytest.mark.parametrize(("preset", "n_columns"), zip(PRESETS, [16, 8], strict=True))
+@pytest.mark.parametrize(("preset", "n_columns"), [(fr.WOGD.fast, 16), (fr.EKF.fast, 8)])
 def test_taps_fill_the_columns_unless_something_settles_them(preset, n_columns):
     def taps(network, **settings):
         return preset(network, **settings).network.taps

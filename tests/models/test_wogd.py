@@ -122,6 +122,7 @@ def test_a_long_run_with_warm_started_projections_matches_the_oracle(max_norm):
 
 def test_a_sudden_large_step_is_projected_exactly():
     model, oracle = pair(fr.WOGD, fr.Elman(11, 13), **BRISK)
+    model = fr.WOGD(model.network, scale=False, **BRISK)  # or the target would be wild
     X, y = stream(model.network, 50)
     y[40] = 300
     assert_close(model.run(X[:43], y[:43]), oracle.run(X[:43], y[:43]))

@@ -63,7 +63,7 @@ def test_a_fleet_refuses_ids_in_another_order_than_their_rows():
 
 
 def test_a_fleet_refuses_a_template_that_has_diverged():
-    model = make()
+    model = make(scale=False)
     with pytest.raises(fr.DivergenceError):
         model.run(X * 1e300, Y * 1e300)
     with pytest.raises(ValueError, match="template has diverged"):

@@ -187,7 +187,7 @@ def test_a_lone_stamp_ahead_neither_shuts_rows_out_nor_expires_an_id(hours):
 
 def test_the_first_row_of_each_trading_day_is_predicted_when_it_comes():
     times = pd.date_range(START, periods=9 * 48, freq="30min")
-    table, model = series(times[(times.hour // 3 == 3) & (times.weekday < 5)]), new()
+    table, model = series(times[(times.hour // 3 == 3) & (times.day_of_week < 5)]), new()
     back = pd.concat(model.update(table[n : n + 1]) for n in range(len(table)))
     assert_frame_equal(back[PARTS], new().update(table)[PARTS])
 
