@@ -58,15 +58,15 @@ def gru(lr: float, X: np.ndarray, y: np.ndarray, block: int = 16) -> np.ndarray:
 PEERS: dict[str, tuple[str, list[Peer]]] = {
     "padasip NLMS": (
         "padasip",
-        [partial(adaptive_filter, "FilterNLMS", mu) for mu in (0.01, 0.05, 0.2, 0.8)],
+        [partial(adaptive_filter, "FilterNLMS", mu) for mu in (0.01, 0.05, 0.2, 0.8, 1.3)],
     ),
     "padasip RLS": (
         "padasip",
-        [partial(adaptive_filter, "FilterRLS", mu) for mu in (0.99, 0.999, 0.9999)],
+        [partial(adaptive_filter, "FilterRLS", mu) for mu in (0.9, 0.99, 0.999, 0.9999)],
     ),
     "reservoirpy": (
         "reservoirpy",
-        [partial(reservoir, gain, kept) for gain in (0.1, 0.6) for kept in (0.999, 0.9999)],
+        [partial(reservoir, gain, kept) for gain in (0.1, 0.6) for kept in (0.99, 0.999, 0.9999)],
     ),
-    "PyTorch GRU": ("torch", [partial(gru, lr) for lr in (0.001, 0.004, 0.015)]),
+    "PyTorch GRU": ("torch", [partial(gru, lr) for lr in (0.001, 0.004, 0.015, 0.04)]),
 }
