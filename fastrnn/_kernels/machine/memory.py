@@ -13,6 +13,14 @@ from .processor import IS_REFERENCE, vector_bytes
 MAX_BYTES = 2**31
 
 
+def check_size(nbytes: int) -> None:
+    if nbytes > MAX_BYTES:
+        raise ValueError(
+            f"this model needs at least {nbytes / 2**30:.3g} GiB, and the limit is "
+            f"{MAX_BYTES / 2**30:g} GiB: use fewer units, inputs or rows of history"
+        )
+
+
 def aligned_zeros(nbytes: int) -> Array:
     """Zero bytes that begin on a cache line."""
     block = np.zeros(nbytes + CACHE_LINE, np.uint8)
@@ -70,11 +78,7 @@ class Memory:
             self._offsets[buffer] = _round_up(ends[region], alignment)
             ends[region] = self._offsets[buffer] + buffer.nbytes
         sizes = [_round_up(end, CACHE_LINE) for end in ends]
-        if sum(sizes) > MAX_BYTES:
-            raise ValueError(
-                f"this model needs {sum(sizes) / 2**30:.3g} GiB, and the limit is "
-                f"{MAX_BYTES / 2**30:g} GiB: use fewer units, inputs or rows of history"
-            )
+        check_size(sum(sizes))
 
         self.starts = (0, sizes[TABLE], sizes[TABLE] + sizes[STATE])
         self._saved = {path: b for b, path in self.paths.items() if REGION[b.lifetime] == STATE}
