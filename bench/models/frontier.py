@@ -73,15 +73,18 @@ def draw(rows: Table, path: Path) -> None:
     figure = Figure(figsize=(8, 4.2), layout="constrained")
     ax = figure.subplots()
     for row in rows:
-        cost, colour = row["µs a row"], "C0" if row["model"] in LEARNERS else "C1"
+        name, cost = row["model"], row["µs a row"]
+        colour, shift, side = (
+            ("C0", (0, -15), "center") if name in LEARNERS else ("C1", (7, 0), "left")
+        )
         median, worst = row["online median"], row["online worst"]
         ax.semilogx([cost, cost], [median, worst], color=colour, alpha=0.3)
         ax.plot(cost, median, "o", cost, worst, "_", color=colour, markersize=8)
-        ax.annotate(row["model"], (cost, median), (0, -15), textcoords="offset points", ha="center")
+        ax.annotate(name, (cost, median), shift, textcoords="offset points", ha=side)
     ax.xaxis.set_major_formatter("{x:g}")
     ax.set(xlabel="microseconds a row", ylabel="online error, dB")
     ax.set_title("The median stream (dot) and the worst (bar). Lower left is better.", loc="left")
-    ax.margins(0.1)
+    ax.margins(0.2, 0.1)
     ax.grid(True, alpha=0.3)
     figure.savefig(path, dpi=110)
 
