@@ -328,3 +328,9 @@ def test_ordinary_files(shared, arguments, column, last):
         assert result.numbers(column)[-len(last) :] == pytest.approx(last, abs=2)
     else:
         assert result.cells(column)[-len(last) :] == last
+
+
+@pytest.mark.parametrize("kind", ["float16", "float32"])
+def test_a_missing_value_is_known_in_fewer_bits(kind):
+    pd.DataFrame({"y": np.array([1, -999.9, 3], kind)}).to_parquet("in.parquet")
+    assert command("run", "in.parquet", "--missing=-999.9").cells("y") == ["1", "", "3"]

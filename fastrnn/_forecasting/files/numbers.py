@@ -112,7 +112,10 @@ class Numbers:
 
     def read_typed(self, cells: pa.Array) -> Matrix:
         values: Matrix = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        return np.where(np.isin(values, self._missing.values), np.nan, values)
+        missing = pa.array(self._missing.values)
+        if pa.types.is_floating(cells.type):  # -999.9 is another number in 32 bits
+            missing = missing.cast(cells.type).cast(pa.float64())
+        return np.where(np.isin(values, missing.to_numpy()), np.nan, values)
 
     def _plain(self, cells: pa.Array) -> pa.Array:
         return (swap_marks(cells) if self.mark == "," else cells).cast(pa.float64())
