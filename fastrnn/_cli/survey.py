@@ -79,7 +79,7 @@ def _samples(source: Source) -> Iterator[tuple[str, bool]]:
 def survey(source: Source, options: Options, saved: Roles | None) -> Survey | None:
     """None means that there are no rows."""
     if source.format != "csv":
-        return _survey_typed(source, dataclasses.replace(options, decimal="."), saved)
+        return _survey_typed(source, options, saved)
     expected = [*options.targets, *options.inputs, *options.time, *(saved.table if saved else ())]
     expected += [options.id] if options.id else []
     wanted, missing = set(map(folded, expected)), Missing(options.missing)

@@ -334,3 +334,10 @@ def test_ordinary_files(shared, arguments, column, last):
 def test_a_missing_value_is_known_in_fewer_bits(kind):
     pd.DataFrame({"y": np.array([1, -999.9, 3], kind)}).to_parquet("in.parquet")
     assert command("run", "in.parquet", "--missing=-999.9").cells("y") == ["1", "", "3"]
+
+
+def test_numbers_kept_as_text_in_a_typed_file_have_their_decimal_mark_judged():
+    pd.DataFrame({"t": [0.5, 1.5], "y": ["1,250", "2,500"]}).to_parquet("in.parquet")
+    command("run", "in.parquet").assert_refused("decimals or thousands")
+    result = command("run", "in.parquet", "--time=t", "--decimal=,")
+    assert (result.cells("t"), result.cells("y")) == (["0.5", "1.5"], ["1.25", "2.5"])

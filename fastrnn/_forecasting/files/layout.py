@@ -51,7 +51,7 @@ class Layout:
         """The mark that all the numbers in the sample have, if any of them show it."""
         pairs = zip(self.kinds, self.sample, strict=True)
         marks = {possible_marks(cell) for k, cells in pairs if k is Kind.NUMBER for cell in cells}
-        shown = marks & {".", ","}
+        shown = set() if self.is_typed else marks & {".", ","}  # typed numbers have no mark
         return shown.pop() if len(shown) == 1 else None
 
 

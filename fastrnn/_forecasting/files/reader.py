@@ -170,7 +170,8 @@ class RowReader:
             if not (is_sound := np.abs(stamps) < -NEVER / 2).all():
                 rows = np.flatnonzero(~is_sound)
                 raise column(roles.time[0]).fault(rows, "the time stamp is missing or vast")
-            if self._numbers[roles.time[0]].mark == ",":
+            is_text = block.columns[self._positions[roles.time[0]]].type == pa.string()
+            if is_text and self._numbers[roles.time[0]].mark == ",":
                 labels = [pc.replace_substring(swap_marks(labels[0]), ",", "")]
             labels = [pc.ascii_ltrim(labels[0], "+")]  # which would pass for a formula
             if np.abs(stamps).max() >= 2**53 and pc.all(pc.ascii_is_decimal(labels[0])).as_py():
