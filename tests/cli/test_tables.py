@@ -341,3 +341,11 @@ def test_numbers_kept_as_text_in_a_typed_file_have_their_decimal_mark_judged():
     command("run", "in.parquet").assert_refused("decimals or thousands")
     result = command("run", "in.parquet", "--time=t", "--decimal=,")
     assert (result.cells("t"), result.cells("y")) == (["0.5", "1.5"], ["1.25", "2.5"])
+
+
+@pytest.mark.parametrize("cell", [[1.5], {"a": 1.5}, b"\xff"])
+def test_a_column_of_no_plain_values_is_refused_only_if_it_is_used(cell):
+    pd.DataFrame({"id": [b"a"], "y": [1.5], "odd": [cell]}).to_parquet("in.parquet")
+    assert command("run", "in.parquet", "--id=id").cells("id") == ["a"]
+    for option in "--target=odd", "--input=odd":
+        command("run", "in.parquet", option).assert_refused("'odd' holds lists")

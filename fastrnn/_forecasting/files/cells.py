@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .faults import BadRow
 
 Lines = NDArray[Any]  # the line of the input on which each row starts
+NO_SPELLING = "(a list, a record or bytes)"
 
 
 def first(flags: pa.Array) -> int | None:
@@ -19,12 +20,13 @@ def first(flags: pa.Array) -> int | None:
 
 
 def as_text(cells: pa.Array) -> pa.Array:
-    """Of any type. What has no spelling is empty."""
+    """Of any type. Lists, records and bytes that are no text become `NO_SPELLING`."""
     if cells.type == pa.string() and not cells.null_count:
         return cells
-    if pa.types.is_nested(cells.type) or "binary" in str(cells.type):
-        return pa.repeat("", len(cells))
-    texts = cells.cast(pa.string()).fill_null("")
+    try:
+        texts = cells.cast(pa.string()).fill_null("")
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return pc.if_else(cells.is_valid(), NO_SPELLING, "")
     if pa.types.is_timestamp(cells.type):
         return pc.replace_substring_regex(texts, r"\.0+(\D|$)", r"\1")
     return texts

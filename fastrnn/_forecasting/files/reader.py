@@ -14,7 +14,7 @@ from ..tables.date_forms import fits, form_of_digits
 from ..tables.dates import BadStamp, Dates
 from ..tables.panel import Panel
 from ..tables.rows import NEVER
-from .cells import Block, Column, Lines, first
+from .cells import NO_SPELLING, Block, Column, Lines, first
 from .faults import BadRow, Unclear, quoted
 from .hints import Forms, Hints, Roles
 from .kinds import Kind, are_mostly_dates, folded
@@ -43,6 +43,9 @@ class RowReader:
         self._roles, self._positions = roles, {name: j for j, name in enumerate(layout.names)}
         sample = dict(zip(layout.names, layout.sample, strict=True))
         kinds = dict(zip(layout.names, layout.kinds, strict=True))
+        for name in roles.used:
+            if NO_SPELLING in sample[name]:
+                raise ValueError(f"{quoted(name)} holds lists, records or bytes, not plain values")
         # A word such as Average may be an id, or one of a few categories.
         counts = Counter(layout.sample[0])
         is_kind = layout.kinds[0] is Kind.TEXT and 2 * len(counts) < counts.total()
