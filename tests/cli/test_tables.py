@@ -349,3 +349,10 @@ def test_a_column_of_no_plain_values_is_refused_only_if_it_is_used(cell):
     assert command("run", "in.parquet", "--id=id").cells("id") == ["a"]
     for option in "--target=odd", "--input=odd":
         command("run", "in.parquet", option).assert_refused("'odd' holds lists")
+
+
+def test_a_named_index_that_pandas_only_describes_is_a_column():
+    frame = pd.DataFrame({"y": [5, 6, 7]}, pd.RangeIndex(2000, 2015, 5, name="year"))
+    frame.to_parquet("in.parquet", row_group_size=2)
+    result = command("run", "in.parquet", "--time=year", "--forecast=1")
+    assert result.cells("year") == ["2000", "2005", "2010", "2015"]

@@ -36,9 +36,14 @@ def format_of(path: str) -> str:
 def parquet_blocks(file: parquet.ParquetFile) -> Iterator[Split]:
     """pandas' index comes first, where no target is looked for. The first row counts as line 2."""
     schema, line = file.schema_arrow, 2
-    index = [
-        n for n in (schema.pandas_metadata or {}).get("index_columns", ()) if n in schema.names
-    ]
+    index = (schema.pandas_metadata or {}).get("index_columns", ())
+    # An index that counts evenly, as years do, is only described. It may be out of date.
+    ranges = {
+        str(own["name"]): span
+        for own in index
+        if isinstance(own, dict) and own["name"] not in (None, *schema.names)
+        if len(span := range(own["start"], own["stop"], own["step"])) == file.metadata.num_rows
+    }
     order = sorted(range(len(schema)), key=lambda j: schema.names[j] not in index)
     is_counter = [
         re.fullmatch(r"__index_level_\d+__", f.name) and _is_number(f.type) for f in schema
@@ -46,8 +51,10 @@ def parquet_blocks(file: parquet.ParquetFile) -> Iterator[Split]:
     order = [j for j in order if not is_counter[j]]
     for group in range(file.num_row_groups):  # or Arrow reads ahead without bound
         for batch in file.iter_batches(_ROWS_AT_ONCE, [group], use_threads=False):
-            columns = [_plain(_as_dates(batch.column(j), schema.field(j))) for j in order]
-            yield Block([schema.names[j] for j in order], columns, line + np.arange(len(batch))), []
+            lines = line + np.arange(len(batch))
+            columns = [pa.array(span.start + span.step * (lines - 2)) for span in ranges.values()]
+            columns += [_plain(_as_dates(batch.column(j), schema.field(j))) for j in order]
+            yield Block([*ranges, *(schema.names[j] for j in order)], columns, lines), []
             line += len(batch)
 
 
