@@ -356,3 +356,15 @@ def test_a_named_index_that_pandas_only_describes_is_a_column():
     frame.to_parquet("in.parquet", row_group_size=2)
     result = command("run", "in.parquet", "--time=year", "--forecast=1")
     assert result.cells("year") == ["2000", "2005", "2010", "2015"]
+
+
+@pytest.mark.parametrize(
+    ("stamps", "convert"),
+    [(["2024-01-01", "2024-01-02 06:00"], pd.Timestamp), (["1", "1.5"], float)],
+)
+def test_a_parquet_output_goes_on_with_finer_stamps(stamps, convert):
+    for stamp in stamps:
+        result = run(f"t,y\n{stamp},5\n", "--time=t", "--state=s", "--output=out.parquet")
+        assert result.code == 0, result.err
+    assert pd.read_parquet("out.parquet").t.tolist() == list(map(convert, stamps))
+    assert run("t,y\n", "--state=s", "--output=out.parquet").code == 0

@@ -213,6 +213,14 @@ class Destination:
             undo.pop_all()
 
 
+def _fits(cells: pa.ChunkedArray, kind: pa.DataType) -> bool:
+    """Whether they lose nothing as that type."""
+    try:
+        return bool(cells.type == kind or cells.cast(kind).cast(cells.type).equals(cells))
+    except pa.ArrowInvalid:
+        return False
+
+
 class _Parquet(Destination):
     """It cannot grow, so it is written anew. A bookmark counts rows, and names the file's token."""
 
@@ -240,11 +248,24 @@ class _Parquet(Destination):
         if self._writer is None:
             if self._token is None:
                 self._token = zlib.crc32(str(table[:100].to_pydict()).encode())
-            schema = table.schema.with_metadata({"fastrnn": str(self._token)})
-            self._writer = self._files.enter_context(parquet.ParquetWriter(self._file, schema))
+            self._begin(table.schema)
         schema = self._writer.schema
-        self._writer.write_table(table.rename_columns(schema.names).cast(schema))
+        table = table.rename_columns(schema.names)
+        pairs = zip(schema, table.schema, table.columns, strict=True)
+        wider = pa.schema(old if _fits(cells, old.type) else new for old, new, cells in pairs)
+        if wider != schema:  # as when dates are followed by times of day
+            self._writer.close()
+            earlier = parquet.ParquetFile(self._file)
+            self._file = self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            self._begin(wider)
+            for batch in earlier.iter_batches():
+                self._writer.write_table(pa.table(batch).cast(wider))
+        self._writer.write_table(table.cast(wider))
         self._n_rows += len(table)
+
+    def _begin(self, schema: pa.Schema) -> None:
+        schema = schema.with_metadata({"fastrnn": str(self._token)})
+        self._writer = self._files.enter_context(parquet.ParquetWriter(self._file, schema))
 
     def place(self) -> int:
         return self._n_rows
