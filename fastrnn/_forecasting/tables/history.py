@@ -38,6 +38,13 @@ class History:
     def window(self) -> Window:
         return Window(self.instants, self.utc_offsets)
 
+    def targets_of(self, position: int) -> Rows:
+        """An id's rows that have a target, without their inputs."""
+        instants, offsets, targets = vars(self[position]).values()
+        ids = np.full(WINDOW, position)
+        rows = Rows(ids, ids, instants + offsets, offsets, targets[:, :0], targets, ids)
+        return rows[rows.has_target]
+
     def _until(
         self, field: str, values: Any, ids: Integers, starts: Integers, ends: Integers
     ) -> Any:

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import dataclasses
+import functools
 import inspect
 import itertools
 import signal
@@ -233,7 +234,16 @@ class Panel:
 
     def rows_of(self, columns: Columns) -> Rows:
         rows = self.schema.rows_of(columns)
-        return on_the_wall_clock(self.tz, rows) if self.tz and not self.schema.zone else rows
+        if not self.tz or self.schema.zone:
+            return rows
+        history = functools.cache(self.timeline.with_open_rows)
+
+        def known_of(code: int) -> Rows:
+            names = columns.ids.values[code : code + 1]
+            position = self.timeline.positions.get(names[0]) if names else None
+            return Rows.none() if position is None else history().targets_of(position)
+
+        return on_the_wall_clock(self.tz, rows, known_of)
 
     def _registered(self, names: Sequence[Id], rows: Rows) -> Rows:
         """An id that has expired does not come back with its old rows."""

@@ -3,10 +3,12 @@
 import datetime
 import re
 import zoneinfo
+from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
-from .rows import Integers, Rows, factorize
+from .rows import Flags, Integers, Rows, factorize, run_edges
 from .spans import DAY, HOUR, MINUTE, SECOND, YEAR
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
@@ -56,11 +58,11 @@ def localize(zone: str, wall: Integers) -> tuple[Integers, Integers]:
     return instants + offsets, offsets
 
 
-def on_the_wall_clock(zone: str, rows: Rows) -> Rows:
+def on_the_wall_clock(zone: str, rows: Rows, known_of: Callable[[int], Rows]) -> Rows:
     """Stamps that name no zone, with their offsets in this one.
 
-    In the hour that comes twice, an id's second row with a stamp is its second coming. Stamps in
-    the hour that is skipped keep their order, in the last second before it.
+    `known_of` gives an id's last rows from earlier tables. Stamps in the hour that is skipped
+    keep their order, in the last second before it.
     """
     walls = rows.stamps
     moved, offsets = localize(zone, walls)
@@ -68,11 +70,52 @@ def on_the_wall_clock(zone: str, rows: Rows) -> Rows:
     squeezed = (moved - offsets - into_hour) - SECOND + into_hour // 3600
     offsets[is_skipped] = (walls - squeezed)[is_skipped]
     later = offsets_at(zone, walls + DAY)
-    twice = np.flatnonzero(later < offsets)
-    twice = twice[offsets_at(zone, (walls - later)[twice]) == later[twice]]
-    firsts: dict[tuple[int, int], bytes] = {}
-    for row in twice.tolist():
-        values = rows.targets[row].tobytes() + rows.inputs[row].tobytes()
-        if firsts.setdefault((rows.ids[row], walls[row]), values) != values:
-            offsets[row] = later[row]
+    is_twice = later < offsets
+    is_twice[is_twice] = offsets_at(zone, (walls - later)[is_twice]) == later[is_twice]
+    for day in np.unique(walls[is_twice] // DAY).tolist():
+        at = np.flatnonzero(np.abs(walls - (day + 0.5) * DAY) < DAY)
+        at = at[np.argsort(rows.ids[at], kind="stable")]
+        for own in map(at.__getitem__, map(slice, *run_edges(rows.ids[at]))):
+            if len(twice := own[is_twice[own]]):
+                near = rows[own].replace(utc_offsets=offsets[own])
+                shift = offsets[twice[0]] - later[twice[0]]
+                is_second = _carrying_on(near, is_twice[own], shift, known_of(near.ids[0]))
+                if is_second is None:
+                    is_second = _second_comings(near, is_twice[own])
+                offsets[twice[is_second]] -= shift
     return rows.replace(utc_offsets=offsets)
+
+
+def _second_comings(rows: Rows, is_twice: Flags) -> Flags:
+    """Of an id's rows in the hour that comes twice: those whose stamp has come before.
+
+    An equal row is only a repeat if the rows around that hour come as often.
+    """
+    n_copies = max(Counter(rows.stamps[~is_twice].tolist()).values(), default=len(rows))
+    way = -1 if 2 * np.sum(np.diff(rows.stamps) < 0) > len(rows) else 1  # the newest may be first
+    rows, seen = rows[is_twice][::way], Counter[int]()
+    firsts: dict[int, bytes] = {}
+    is_second = np.zeros(len(rows), np.bool_)
+    for row, wall in enumerate(rows.stamps.tolist()):
+        values = rows.targets[row].tobytes() + rows.inputs[row].tobytes()
+        seen[wall] += 1
+        is_second[row] = firsts.setdefault(wall, values) != values or seen[wall] > n_copies
+    return is_second[::way]
+
+
+def _carrying_on(rows: Rows, is_twice: Flags, shift: int, known: Rows) -> Flags | None:
+    """The same, if the table begins in that hour and only goes on from the `known` rows.
+
+    Each stamp is at the coming that lies nearest to one step after the row before.
+    """
+    rows, is_after = rows[is_twice], rows.stamps >= rows.stamps[is_twice].min()
+    if len(known) < 2 or not is_after.all():
+        return None
+    is_same = (rows.stamps[:, None] == known.stamps) & np.any(
+        rows.targets[:, None] == known.targets, axis=2
+    )
+    instants, step = [known.instants[-1]], np.median(np.diff(known.instants))
+    for first in rows.instants.tolist():
+        instants.append(first + shift * (instants[-1] + step > first + shift / 2))
+    is_new = np.all(np.diff(instants) > 0) and not is_same.any()
+    return np.asarray(instants[1:] > rows.instants) if is_new and step <= shift else None

@@ -169,3 +169,28 @@ def test_offsets_are_those_of_pandas(zone):
 )
 def test_spellings_of_a_span(spellings, words):
     assert {spell(parse_span("every", spelling)) for spelling in [*spellings, words]} == {words}
+
+
+AUTUMN = pd.date_range("2024-10-26 20:00", periods=48, freq="15min", tz="Europe/Oslo")
+
+
+@pytest.mark.usefixtures("recwarn")
+@pytest.mark.parametrize("n_times", [1, 2])
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 5, 13])
+@pytest.mark.parametrize("stride", [1, 4])
+def test_the_hour_that_comes_twice_may_be_cut_into_tables_and_given_again(stride, size, n_times):
+    local = AUTUMN[::stride]
+    frame = pd.DataFrame({"t": local.tz_localize(None), "y": np.arange(len(local)) % 5})
+    model = learned(frame.t[:0], tz="Europe/Oslo")
+    for start in np.arange(0, len(frame), size).repeat(n_times):
+        model.update(frame[start : start + size])
+    assert model.forecast().prediction.equals(learned(local).forecast().prediction)
+
+
+@pytest.mark.usefixtures("recwarn")
+@pytest.mark.parametrize("values", [np.zeros(48), np.arange(48.0)], ids=["equal", "rising"])
+@pytest.mark.parametrize("order", [np.r_[:48], np.r_[47:-1:-1], np.r_[:48, :48]], ids=range(3))
+def test_the_hour_that_comes_twice_with_equal_rows_or_the_newest_first(order, values):
+    model = learned(AUTUMN.tz_localize(None)[order], values[order], tz="Europe/Oslo")
+    assert model.report().loc[0, ["rows", "absent"]].tolist() == [48, 0]
+    assert model.forecast().prediction.equals(learned(AUTUMN, values).forecast().prediction)
