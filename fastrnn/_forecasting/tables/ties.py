@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 
 from .rows import LEARNED_BEFORE, Flags, Integers, Rows, Stamps, is_first, is_last, rank_in_run
+from .spans import MINUTE, SECOND
 
+SURE_TIES = 3  # after so many, a series is one of events for good
+_LAST_DIGITS = 1, SECOND // 1000, SECOND, MINUTE
 ANY_VALUE = -np.inf  # the targets of a learned row whose values were not kept
 
 
@@ -25,7 +28,7 @@ def value_codes(rows: Rows, slots: Integers) -> Integers:
     return codes
 
 
-def are_events(instants: Stamps, n_ties: int) -> bool:
+def are_events(instants: Stamps, n_ties: int, is_dated: bool) -> bool:
     """Whether so many ties among these stamps come by nature, rather than by restatement."""
     intervals = np.diff(np.unique(instants))
     if not len(intervals):
@@ -33,7 +36,10 @@ def are_events(instants: Stamps, n_ties: int) -> bool:
     usual = np.median(intervals)
     regularity = np.mean(np.abs(intervals / usual - 1) < 0.25)
     if regularity >= 0.5:
-        return bool(n_ties >= 0.4 * regularity**2 * (n_ties + len(intervals) + 1))
+        # Stamps that go up by their own last digit may well be too coarse for the readings.
+        is_coarse = is_dated and usual in _LAST_DIGITS and n_ties >= SURE_TIES
+        share = 0.01 if is_coarse else 0.4 * regularity**2
+        return bool(n_ties >= share * (n_ties + len(intervals) + 1))
     # Stamps at random tie by chance, unless they are fine enough to make that most unlikely.
     resolution = np.gcd.reduce(intervals) if intervals.dtype.kind == "i" else intervals.min()
     return bool(len(intervals) * resolution >= 0.01 * usual)

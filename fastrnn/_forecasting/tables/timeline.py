@@ -35,7 +35,6 @@ from .strays import JUMP, MOST_STRAYS, far_lengths, find_strays
 
 MOST_OPEN_ROWS = 10_000  # of an id's trailing rows with no target
 MOST_TIES_KEPT = 10_000
-_SURE_TIES = 3  # after so many, a series is one of events for good
 _REPLAYS, _GOES_ON = 1, 2
 
 # What is kept for each id. The instants are NEVER until there is such a row.
@@ -284,7 +283,7 @@ class Timeline:
         """By id: whether different rows at one instant all count."""
         if self.every != "auto":
             return np.full(len(self.names), self.every is None)
-        are_events = self.clocks["ties"] >= _SURE_TIES
+        are_events = self.clocks["ties"] >= ties.SURE_TIES
         distinct = np.unique(codes, return_index=True)[1]
         distinct = np.sort(distinct[tied.has_target[distinct]])
         n_ties = self._tally(tied.ids[distinct[~is_first(slots[distinct])]])
@@ -293,9 +292,9 @@ class Timeline:
         for i, start, end in zip(ids.tolist(), *spans, strict=True):
             known = self.history.instants[i][self.history.instants[i] != NEVER]
             count = n_ties[i] + np.sum(np.diff(known) == 0)
-            is_expected = self.lateness.count and count < _SURE_TIES  # as a restatement
+            is_expected = self.lateness.count and count < ties.SURE_TIES  # as a restatement
             stamps = np.append(known, instants[start:end])
-            are_events[i] = not is_expected and ties.are_events(stamps, count)
+            are_events[i] = not is_expected and ties.are_events(stamps, count, self.is_dated)
         return np.asarray(are_events)
 
     def _runs(self, rows: Rows, tied: Rows, slots: Integers, codes: Integers) -> Integers:

@@ -194,3 +194,10 @@ def test_the_hour_that_comes_twice_with_equal_rows_or_the_newest_first(order, va
     model = learned(AUTUMN.tz_localize(None)[order], values[order], tz="Europe/Oslo")
     assert model.report().loc[0, ["rows", "absent"]].tolist() == [48, 0]
     assert model.forecast().prediction.equals(learned(AUTUMN, values).forecast().prediction)
+
+
+@pytest.mark.usefixtures("recwarn")
+@pytest.mark.parametrize(("step", "unit"), [("45s", "min"), ("980ms", "s"), ("667us", "ms")])
+def test_readings_a_little_quicker_than_their_stamps_are_all_learned(step, unit):
+    model = learned(pd.date_range("2024-01-01", periods=300, freq=step).floor(unit))
+    assert model.report().loc[0, ["rows", "repeated"]].tolist() == [300, 0]
