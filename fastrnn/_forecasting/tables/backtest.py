@@ -129,14 +129,20 @@ def _first_origins(rows: Rows, start: int | float | None, has_step: Flags) -> In
 def _stamps_at(
     panel: Panel, steps: Steps, table: "_Index", ids: Integers, ticks: Integers
 ) -> tuple[Stamps, Integers]:
-    """Of the row at each tick, or else so many steps after the row before it."""
-    last = table.rows[table.last_until(ids, ticks)]
+    """Of the row at each tick, or else so many steps after the row before it.
+
+    The `steps` are the last ones. Where they overshoot the next row, the row before stands.
+    """
+    places = table.last_until(ids, ticks)
+    last, following = table.rows[places], table.rows[places + 1]
     at = (last.ticks < ticks) & np.isfinite(steps.lengths[ids])
     window = Window(last.instants[at, None], last.utc_offsets[at, None])
     counts = (ticks - last.ticks)[at, None]
     ahead, offsets = steps.take(ids[at]).after(window, counts, panel.timeline.is_dated, panel.tz)
     stamps = last.stamps.astype(ahead.dtype)
-    stamps[at], last.utc_offsets[at] = ahead[:, 0], offsets[:, 0]
+    is_before = (ahead - offsets)[:, 0] < following.instants[at]
+    at[at] = is_before
+    stamps[at], last.utc_offsets[at] = ahead[is_before, 0], offsets[is_before, 0]
     return stamps, last.utc_offsets
 
 

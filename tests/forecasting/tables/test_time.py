@@ -201,3 +201,10 @@ def test_the_hour_that_comes_twice_with_equal_rows_or_the_newest_first(order, va
 def test_readings_a_little_quicker_than_their_stamps_are_all_learned(step, unit):
     model = learned(pd.date_range("2024-01-01", periods=300, freq=step).floor(unit))
     assert model.report().loc[0, ["rows", "repeated"]].tolist() == [300, 0]
+
+
+def test_an_origin_in_a_gap_precedes_its_forecast_though_the_step_grows_later():
+    stamps = np.r_[:40, 45:60, 100:5000:100]
+    model = fr.TableForecaster(time="t", target="y", size="small", horizon=3)
+    past = model.backtest(pd.DataFrame({"t": stamps, "y": stamps % 7}), start=30)
+    assert (past.origin < past.t).all()
