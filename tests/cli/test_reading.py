@@ -655,3 +655,10 @@ def test_many_bad_rows_are_found_in_a_few_tries(spoilt, monkeypatch):
 
 def test_skipping_every_row_is_a_failure():
     run("t,y\n1,x1\n2,x2\n", "--target=y", "--on-error=skip").assert_refused("none of the 2 rows")
+
+
+@pytest.mark.parametrize("form", ["2024-01-{} {}:00", "{}.01.2024 {}:00:00"])
+def test_a_meters_day_may_end_at_24(form):
+    stamps = [form.format(*pair) for pair in [(20, 22), (20, 23), (20, 24), (21, "01")]]
+    result = run(table([[t, 5] for t in stamps[:3]], ["t", "y"]), "--time=t", "--forecast=1")
+    assert result.cells("t") == stamps

@@ -18,6 +18,7 @@ from .spans import DAY, MINUTE, SECOND
 ISO = "%Y-%m-%d"
 ZONE = r":\d\d[.\d]*(?P<zone> ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?))$"
 _MONTHS_IN = {"%q": 3, "%o": 6}  # our own fields, for the number of a quarter and of a half year
+_END_OF_DAY = re.compile(r"(?<=[ T])24(:00(:00)?)(?![:\d])")
 _YEAR_1000 = datetime(1000, 1, 1, tzinfo=UTC).timestamp()
 # The patterns in each group are rivals: one date may fit both.
 DATES = [
@@ -75,7 +76,8 @@ def parse(cell: str, pattern: str) -> float:
     try:
         return seconds_of(datetime.strptime(cell, pattern.strip()))
     except (ValueError, re.error):  # the latter for a pattern that has a field twice
-        return math.nan
+        midnight, is_end = _END_OF_DAY.subn(r"00\1", cell, 1)
+        return parse(midnight, pattern) + DAY / SECOND if is_end else math.nan
 
 
 def fits(cell: str, pattern: str | None) -> bool:
