@@ -662,3 +662,20 @@ def test_a_meters_day_may_end_at_24(form):
     stamps = [form.format(*pair) for pair in [(20, 22), (20, 23), (20, 24), (21, "01")]]
     result = run(table([[t, 5] for t in stamps[:3]], ["t", "y"]), "--time=t", "--forecast=1")
     assert result.cells("t") == stamps
+
+
+@pytest.mark.parametrize(
+    "row", ["Gain,,10", "StdDev,,2.5", ",Total,900", "March Total,,900", "2024 Total,,900"]
+)
+@pytest.mark.parametrize("leads", [range(N_ROWS), HOURS], ids=["counts", "dates"])
+def test_settings_and_totals_among_the_rows_are_not_learned(leads, row):
+    rows = [[lead, "north", y] for lead, y in zip(leads, LOAD, strict=True)]
+    content = table([*rows[:30], [row], *rows[30:]], ["n", "site", "load"])
+    run(content).assert_refused("line 32", "totals")
+    run(content, "--on-error=skip").assert_predicts(predicted(None))
+
+
+def test_a_word_in_an_unused_first_column_of_readings_is_no_fault():
+    run(table([row[2:] for row in edited(30, "temp", "ERR")], HEADER[2:])).assert_predicts(
+        predicted(None)
+    )

@@ -1,5 +1,6 @@
 """Blocks of cells as Arrow batches of the columns that a model takes."""
 
+import contextlib
 import unicodedata
 import warnings
 from collections import Counter
@@ -25,6 +26,7 @@ from .typed import Split
 
 _TOTALS = (
     r"(?i)^((grand |sub ?)?total[es]?|totaal|gesamt\w*|sum(me|a)?|somme|average|avg|mean)( \d+)?:?$"
+    r"|. Total$"  # a spreadsheet's subtotal
 )
 _MOST_WARNINGS = 3
 _FEWEST_TERMS = 5  # of a sum that is not one by chance
@@ -51,6 +53,14 @@ class RowReader:
         is_kind = layout.kinds[0] is Kind.TEXT and 2 * len(counts) < counts.total()
         self._usual_words = pa.array([w for w in counts if is_kind and counts[w] > 1], pa.string())
         self._may_have_totals = layout.names[0] not in (*roles.id, *roles.inputs)
+        self._is_led_by_a_clock = layout.names[0] not in roles.used and _is_clock(layout)
+        self._is_second_a_label = (
+            any(
+                name not in roles.used and kinds[name] is not Kind.NUMBER
+                for name in layout.names[1:2]
+            )
+            and layout.sample[0].count("") < len(layout.sample[0]) / 10
+        )
         self._known_ids: set[str] = set()
         self._spellings: dict[str, str] = {}
         self._dated = [n for n in roles.labels if not roles.time and are_mostly_dates(sample[n])]
@@ -60,6 +70,7 @@ class RowReader:
         self._skips_bad_rows, self.n_bad_rows = hints.on_error == "skip", 0
 
         missing, self._hint = Missing(hints.missing), layout.decimal_mark() or known.decimal
+        self._missing = missing
         separator = layout.separator if len(layout.names) > 1 else NO_SEPARATOR
         self._numbers = {
             name: Numbers(missing, hints.decimal, self._hint, separator) for name in roles.used
@@ -160,7 +171,12 @@ class RowReader:
             return self._numbers[name].read(Column(name, cells, block.lines))
 
         if self._may_have_totals and block.columns[0].type == pa.string():
-            self._check_for_totals(block.column(0))
+            self._check_for_totals(first_column := block.column(0))
+            is_blank = pc.equal(first_column.cells, "")
+            if is_blank.true_count and self._is_second_a_label:
+                self._check_for_totals(block.where(np.array(is_blank)).column(1))
+            if self._is_led_by_a_clock:
+                self._check_for_words(first_column)
         batch = {f"input {j}": values(name) for j, name in enumerate(roles.inputs)}
         batch |= {f"target {j}": values(name) for j, name in enumerate(roles.targets)}
         batch |= {"id": self._ids(column(roles.id[0]))} if roles.id else {}
@@ -183,13 +199,23 @@ class RowReader:
         return pa.table(batch | {"line": block.lines, "stamp": stamps, "offset": offsets})
 
     def _check_for_totals(self, column: Column) -> None:
-        if pc.max(column.cells).as_py() < "A":  # quickly, for numbers and dates
+        has_no_words = pc.max(column.cells).as_py() < "A"  # quickly, for numbers and dates
+        if has_no_words and not pc.ends_with(column.cells, "Total").true_count:
             return
         is_total = pc.match_substring_regex(column.cells, _TOTALS)
         is_total = pc.and_not(is_total, pc.is_in(column.cells, self._usual_words))
         if (row := first(is_total)) is not None:
             cause = f"{quoted(column.text(row))} looks like the start of a row of totals"
             raise column.fault(is_total, f"{cause}: remove that row")
+
+    def _check_for_words(self, column: Column) -> None:
+        if pc.max(column.cells).as_py() >= "A":
+            is_word = pc.match_substring_regex(self._missing.nulled(column.cells), r"^\pL")
+            if (row := first(is_word)) is not None:
+                cause = f"{quoted(column.text(row))} stands where other rows have a time or a count"
+                raise column.fault(
+                    is_word, f"{cause}. If it starts totals or settings, remove them"
+                )
 
     def _ids(self, column: Column) -> pa.Array:
         """Accents count however they are stored. It warns, once, of ids that look alike."""
@@ -204,6 +230,18 @@ class RowReader:
                 both = f"{quoted(other)} and {quoted(name)}"
                 warnings.warn(f"the ids {both} count as different streams", stacklevel=1)
         return pa.array(names, pa.string()).take(coded.indices)
+
+
+def _is_clock(layout: Layout) -> bool:
+    """Whether the first column has dates in digits, or numbers that nearly always rise."""
+    cells = [cell for cell in layout.sample[0] if not cell[:1].isalpha()]
+    if layout.kinds[0] is not Kind.NUMBER:
+        return layout.kinds[0] is Kind.DATE and len(cells) > 0.9 * len(layout.sample[0])
+    values = []
+    for cell in cells:
+        with contextlib.suppress(ValueError):
+            values.append(float(cell.replace(",", ".")))
+    return bool(np.sum(np.diff(values) > 0) > max(0.9 * len(values), _FEWEST_TERMS))
 
 
 def _read_dates(dates: Dates, cells: list[pa.Array], name: str, lines: Lines) -> tuple[Lines, ...]:
