@@ -679,3 +679,9 @@ def test_a_word_in_an_unused_first_column_of_readings_is_no_fault():
     run(table([row[2:] for row in edited(30, "temp", "ERR")], HEADER[2:])).assert_predicts(
         predicted(None)
     )
+
+
+def test_a_first_row_of_words_beside_its_id_is_not_dropped_as_header():
+    content = "id,a,b\nm1,OL,OL\nm1,1,5\nm1,2,6\n"
+    run(content).assert_refused("line 2", "'OL'")
+    assert run(content, "--missing=OL").cells("b") == ["", "5", "6"]

@@ -125,7 +125,11 @@ def find_layout(text: str, hints: Hints, missing: Missing, wanted: set[str]) -> 
                 r for r in below if r.line >= start or {Kind.DATE, Kind.NUMBER} & set(kinds[r.line])
             ]
         # So do lines of words over all the numbers, such as a second row of names.
-        while below and is_more_header(below[0], kinds, body):
+        # But one that starts with an id of the data is a bad row.
+        ids = {r.cells[0] for r in below if r.line >= body.first_line and 0 not in body.kinds}
+        while (
+            below and is_more_header(below[0], kinds, body) and below[0].cells[0] not in ids - {""}
+        ):
             below.pop(0)
         if not below:
             return None
