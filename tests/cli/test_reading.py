@@ -685,3 +685,11 @@ def test_a_first_row_of_words_beside_its_id_is_not_dropped_as_header():
     content = "id,a,b\nm1,OL,OL\nm1,1,5\nm1,2,6\n"
     run(content).assert_refused("line 2", "'OL'")
     assert run(content, "--missing=OL").cells("b") == ["", "5", "6"]
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d,a", "%d/%m/%Y,a", "%Y-%m-%d,%Y-%m-%d", "%b %Y,a"])
+def test_the_newest_rows_first_are_noticed_whatever_the_dates(form):
+    lines = [f"{day:{form}},5\n" for day in pd.date_range("2023-01-01", periods=20, freq="MS")]
+    lines.insert(9, ",,6\n")
+    run("d,e,y\n" + "".join(lines[::-1])).assert_refused("newest rows come first")
+    assert run("d,e,y\n" + "".join(lines)).code == 0
