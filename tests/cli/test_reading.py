@@ -655,3 +655,41 @@ def test_many_bad_rows_are_found_in_a_few_tries(spoilt, monkeypatch):
 
 def test_skipping_every_row_is_a_failure():
     run("t,y\n1,x1\n2,x2\n", "--target=y", "--on-error=skip").assert_refused("none of the 2 rows")
+
+
+@pytest.mark.parametrize("form", ["2024-01-{} {}:00", "{}.01.2024 {}:00:00"])
+def test_a_meters_day_may_end_at_24(form):
+    stamps = [form.format(*pair) for pair in [(20, 22), (20, 23), (20, 24), (21, "01")]]
+    result = run(table([[t, 5] for t in stamps[:3]], ["t", "y"]), "--time=t", "--forecast=1")
+    assert result.cells("t") == stamps
+
+
+@pytest.mark.parametrize(
+    "row", ["Gain,,10", "StdDev,,2.5", ",Total,900", "March Total,,900", "2024 Total,,900"]
+)
+@pytest.mark.parametrize("leads", [range(N_ROWS), HOURS], ids=["counts", "dates"])
+def test_settings_and_totals_among_the_rows_are_not_learned(leads, row):
+    rows = [[lead, "north", y] for lead, y in zip(leads, LOAD, strict=True)]
+    content = table([*rows[:30], [row], *rows[30:]], ["n", "site", "load"])
+    run(content).assert_refused("line 32", "totals")
+    run(content, "--on-error=skip").assert_predicts(predicted(None))
+
+
+def test_a_word_in_an_unused_first_column_of_readings_is_no_fault():
+    run(table([row[2:] for row in edited(30, "temp", "ERR")], HEADER[2:])).assert_predicts(
+        predicted(None)
+    )
+
+
+def test_a_first_row_of_words_beside_its_id_is_not_dropped_as_header():
+    content = "id,a,b\nm1,OL,OL\nm1,1,5\nm1,2,6\n"
+    run(content).assert_refused("line 2", "'OL'")
+    assert run(content, "--missing=OL").cells("b") == ["", "5", "6"]
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d,a", "%d/%m/%Y,a", "%Y-%m-%d,%Y-%m-%d", "%b %Y,a"])
+def test_the_newest_rows_first_are_noticed_whatever_the_dates(form):
+    lines = [f"{day:{form}},5\n" for day in pd.date_range("2023-01-01", periods=20, freq="MS")]
+    lines.insert(9, ",,6\n")
+    run("d,e,y\n" + "".join(lines[::-1])).assert_refused("newest rows come first")
+    assert run("d,e,y\n" + "".join(lines)).code == 0

@@ -328,3 +328,43 @@ def test_ordinary_files(shared, arguments, column, last):
         assert result.numbers(column)[-len(last) :] == pytest.approx(last, abs=2)
     else:
         assert result.cells(column)[-len(last) :] == last
+
+
+@pytest.mark.parametrize("kind", ["float16", "float32"])
+def test_a_missing_value_is_known_in_fewer_bits(kind):
+    pd.DataFrame({"y": np.array([1, -999.9, 3], kind)}).to_parquet("in.parquet")
+    assert command("run", "in.parquet", "--missing=-999.9").cells("y") == ["1", "", "3"]
+
+
+def test_numbers_kept_as_text_in_a_typed_file_have_their_decimal_mark_judged():
+    pd.DataFrame({"t": [0.5, 1.5], "y": ["1,250", "2,500"]}).to_parquet("in.parquet")
+    command("run", "in.parquet").assert_refused("decimals or thousands")
+    result = command("run", "in.parquet", "--time=t", "--decimal=,")
+    assert (result.cells("t"), result.cells("y")) == (["0.5", "1.5"], ["1.25", "2.5"])
+
+
+@pytest.mark.parametrize("cell", [[1.5], {"a": 1.5}, b"\xff"])
+def test_a_column_of_no_plain_values_is_refused_only_if_it_is_used(cell):
+    pd.DataFrame({"id": [b"a"], "y": [1.5], "odd": [cell]}).to_parquet("in.parquet")
+    assert command("run", "in.parquet", "--id=id").cells("id") == ["a"]
+    for option in "--target=odd", "--input=odd":
+        command("run", "in.parquet", option).assert_refused("'odd' holds lists")
+
+
+def test_a_named_index_that_pandas_only_describes_is_a_column():
+    frame = pd.DataFrame({"y": [5, 6, 7]}, pd.RangeIndex(2000, 2015, 5, name="year"))
+    frame.to_parquet("in.parquet", row_group_size=2)
+    result = command("run", "in.parquet", "--time=year", "--forecast=1")
+    assert result.cells("year") == ["2000", "2005", "2010", "2015"]
+
+
+@pytest.mark.parametrize(
+    ("stamps", "convert"),
+    [(["2024-01-01", "2024-01-02 06:00"], pd.Timestamp), (["1", "1.5"], float)],
+)
+def test_a_parquet_output_goes_on_with_finer_stamps(stamps, convert):
+    for stamp in stamps:
+        result = run(f"t,y\n{stamp},5\n", "--time=t", "--state=s", "--output=out.parquet")
+        assert result.code == 0, result.err
+    assert pd.read_parquet("out.parquet").t.tolist() == list(map(convert, stamps))
+    assert run("t,y\n", "--state=s", "--output=out.parquet").code == 0

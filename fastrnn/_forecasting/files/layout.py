@@ -51,7 +51,7 @@ class Layout:
         """The mark that all the numbers in the sample have, if any of them show it."""
         pairs = zip(self.kinds, self.sample, strict=True)
         marks = {possible_marks(cell) for k, cells in pairs if k is Kind.NUMBER for cell in cells}
-        shown = marks & {".", ","}
+        shown = set() if self.is_typed else marks & {".", ","}  # typed numbers have no mark
         return shown.pop() if len(shown) == 1 else None
 
 
@@ -125,7 +125,11 @@ def find_layout(text: str, hints: Hints, missing: Missing, wanted: set[str]) -> 
                 r for r in below if r.line >= start or {Kind.DATE, Kind.NUMBER} & set(kinds[r.line])
             ]
         # So do lines of words over all the numbers, such as a second row of names.
-        while below and is_more_header(below[0], kinds, body):
+        # But one that starts with an id of the data is a bad row.
+        ids = {r.cells[0] for r in below if r.line >= body.first_line and 0 not in body.kinds}
+        while (
+            below and is_more_header(below[0], kinds, body) and below[0].cells[0] not in ids - {""}
+        ):
             below.pop(0)
         if not below:
             return None

@@ -1,5 +1,6 @@
 """Blocks of cells as Arrow batches of the columns that a model takes."""
 
+import contextlib
 import unicodedata
 import warnings
 from collections import Counter
@@ -14,7 +15,7 @@ from ..tables.date_forms import fits, form_of_digits
 from ..tables.dates import BadStamp, Dates
 from ..tables.panel import Panel
 from ..tables.rows import NEVER
-from .cells import Block, Column, Lines, first
+from .cells import NO_SPELLING, Block, Column, Lines, first
 from .faults import BadRow, Unclear, quoted
 from .hints import Forms, Hints, Roles
 from .kinds import Kind, are_mostly_dates, folded
@@ -25,6 +26,7 @@ from .typed import Split
 
 _TOTALS = (
     r"(?i)^((grand |sub ?)?total[es]?|totaal|gesamt\w*|sum(me|a)?|somme|average|avg|mean)( \d+)?:?$"
+    r"|. Total$"  # a spreadsheet's subtotal
 )
 _MOST_WARNINGS = 3
 _FEWEST_TERMS = 5  # of a sum that is not one by chance
@@ -43,11 +45,22 @@ class RowReader:
         self._roles, self._positions = roles, {name: j for j, name in enumerate(layout.names)}
         sample = dict(zip(layout.names, layout.sample, strict=True))
         kinds = dict(zip(layout.names, layout.kinds, strict=True))
+        for name in roles.used:
+            if NO_SPELLING in sample[name]:
+                raise ValueError(f"{quoted(name)} holds lists, records or bytes, not plain values")
         # A word such as Average may be an id, or one of a few categories.
         counts = Counter(layout.sample[0])
         is_kind = layout.kinds[0] is Kind.TEXT and 2 * len(counts) < counts.total()
         self._usual_words = pa.array([w for w in counts if is_kind and counts[w] > 1], pa.string())
         self._may_have_totals = layout.names[0] not in (*roles.id, *roles.inputs)
+        self._is_led_by_a_clock = layout.names[0] not in roles.used and _is_clock(layout)
+        self._is_second_a_label = (
+            any(
+                name not in roles.used and kinds[name] is not Kind.NUMBER
+                for name in layout.names[1:2]
+            )
+            and layout.sample[0].count("") < len(layout.sample[0]) / 10
+        )
         self._known_ids: set[str] = set()
         self._spellings: dict[str, str] = {}
         self._dated = [n for n in roles.labels if not roles.time and are_mostly_dates(sample[n])]
@@ -57,6 +70,7 @@ class RowReader:
         self._skips_bad_rows, self.n_bad_rows = hints.on_error == "skip", 0
 
         missing, self._hint = Missing(hints.missing), layout.decimal_mark() or known.decimal
+        self._missing = missing
         separator = layout.separator if len(layout.names) > 1 else NO_SEPARATOR
         self._numbers = {
             name: Numbers(missing, hints.decimal, self._hint, separator) for name in roles.used
@@ -157,7 +171,12 @@ class RowReader:
             return self._numbers[name].read(Column(name, cells, block.lines))
 
         if self._may_have_totals and block.columns[0].type == pa.string():
-            self._check_for_totals(block.column(0))
+            self._check_for_totals(first_column := block.column(0))
+            is_blank = pc.equal(first_column.cells, "")
+            if is_blank.true_count and self._is_second_a_label:
+                self._check_for_totals(block.where(np.array(is_blank)).column(1))
+            if self._is_led_by_a_clock:
+                self._check_for_words(first_column)
         batch = {f"input {j}": values(name) for j, name in enumerate(roles.inputs)}
         batch |= {f"target {j}": values(name) for j, name in enumerate(roles.targets)}
         batch |= {"id": self._ids(column(roles.id[0]))} if roles.id else {}
@@ -170,7 +189,8 @@ class RowReader:
             if not (is_sound := np.abs(stamps) < -NEVER / 2).all():
                 rows = np.flatnonzero(~is_sound)
                 raise column(roles.time[0]).fault(rows, "the time stamp is missing or vast")
-            if self._numbers[roles.time[0]].mark == ",":
+            is_text = block.columns[self._positions[roles.time[0]]].type == pa.string()
+            if is_text and self._numbers[roles.time[0]].mark == ",":
                 labels = [pc.replace_substring(swap_marks(labels[0]), ",", "")]
             labels = [pc.ascii_ltrim(labels[0], "+")]  # which would pass for a formula
             if np.abs(stamps).max() >= 2**53 and pc.all(pc.ascii_is_decimal(labels[0])).as_py():
@@ -179,13 +199,23 @@ class RowReader:
         return pa.table(batch | {"line": block.lines, "stamp": stamps, "offset": offsets})
 
     def _check_for_totals(self, column: Column) -> None:
-        if pc.max(column.cells).as_py() < "A":  # quickly, for numbers and dates
+        has_no_words = pc.max(column.cells).as_py() < "A"  # quickly, for numbers and dates
+        if has_no_words and not pc.ends_with(column.cells, "Total").true_count:
             return
         is_total = pc.match_substring_regex(column.cells, _TOTALS)
         is_total = pc.and_not(is_total, pc.is_in(column.cells, self._usual_words))
         if (row := first(is_total)) is not None:
             cause = f"{quoted(column.text(row))} looks like the start of a row of totals"
             raise column.fault(is_total, f"{cause}: remove that row")
+
+    def _check_for_words(self, column: Column) -> None:
+        if pc.max(column.cells).as_py() >= "A":
+            is_word = pc.match_substring_regex(self._missing.nulled(column.cells), r"^\pL")
+            if (row := first(is_word)) is not None:
+                cause = f"{quoted(column.text(row))} stands where other rows have a time or a count"
+                raise column.fault(
+                    is_word, f"{cause}. If it starts totals or settings, remove them"
+                )
 
     def _ids(self, column: Column) -> pa.Array:
         """Accents count however they are stored. It warns, once, of ids that look alike."""
@@ -200,6 +230,18 @@ class RowReader:
                 both = f"{quoted(other)} and {quoted(name)}"
                 warnings.warn(f"the ids {both} count as different streams", stacklevel=1)
         return pa.array(names, pa.string()).take(coded.indices)
+
+
+def _is_clock(layout: Layout) -> bool:
+    """Whether the first column has dates in digits, or numbers that nearly always rise."""
+    cells = [cell for cell in layout.sample[0] if not cell[:1].isalpha()]
+    if layout.kinds[0] is not Kind.NUMBER:
+        return layout.kinds[0] is Kind.DATE and len(cells) > 0.9 * len(layout.sample[0])
+    values = []
+    for cell in cells:
+        with contextlib.suppress(ValueError):
+            values.append(float(cell.replace(",", ".")))
+    return bool(np.sum(np.diff(values) > 0) > max(0.9 * len(values), _FEWEST_TERMS))
 
 
 def _read_dates(dates: Dates, cells: list[pa.Array], name: str, lines: Lines) -> tuple[Lines, ...]:
