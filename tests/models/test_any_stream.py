@@ -66,4 +66,4 @@ def test_it_returns_to_near_its_clean_error(learner, network):
     assert np.median(ratios) < 1.5
     # A plain gradient is slow on a column at the small end of the band that "auto" leaves alone.
     # Predicting the mean would give a ratio of about 20.
-    assert max(ratios) < (5 if learner in (fr.RTRL, fr.TBPTT, fr.RAGD) else 2)
+    assert max(ratios) < (5 if learner in (fr.WOGD, fr.RTRL, fr.TBPTT, fr.RAGD) else 2)

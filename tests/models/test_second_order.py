@@ -124,7 +124,7 @@ def test_a_measured_noise_gives_honest_deviations(stride):
 
 def test_a_trace_changes_nothing_and_keeps_its_names():
     X, y = stream(fr.Elman(1), 300)
-    plain, traced = (fr.WOGD.fast(fr.Elman(1, 7), trace=n) for n in (0, 100))
+    plain, traced = (fr.WOGD.fast(fr.Elman(1, 7), trace=n) for n in (0, 128))
     assert_array_equal(plain.run(X, y), traced.run(X, y))
     assert traced.trace.keys() == fr.WOGD(traced.network, trace=1).trace.keys()
     assert np.count_nonzero(traced.trace["gradient_norm_U"] > 0) == 2
