@@ -127,7 +127,7 @@ def to_torch(model: Any) -> tuple[Any, Any]:
     if D[:, :n_x].any():
         raise ValueError("the skip weights D act on the inputs, which nn.Linear does not see")
     W, U = (weights[k].reshape(len(gates), n_h, -1)[np.argsort(gates)] for k in "WU")
-    units = weights.scaling
+    units = model.scaling
     by_input = U[..., :n_x] / units.input_scale
     bias = U[..., n_x:].sum(axis=2) - by_input @ units.input_centre
     recurrent_bias = np.zeros((len(gates), n_h))

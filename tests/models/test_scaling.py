@@ -267,6 +267,10 @@ def test_weights_carry_their_scaling(passed):
         small(weights=weights, scale=False)
 
 
+def test_weights_with_no_scaling_are_a_plain_dict():
+    assert type(small().weights) is dict
+
+
 @pytest.mark.parametrize(
     ("scaling", "message"),
     [
