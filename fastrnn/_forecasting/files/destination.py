@@ -24,6 +24,7 @@ from .typed import format_of
 from .writing import as_csv, as_jsonl
 
 _TAIL_BYTES = 1024
+_HARMLESS = b"\t\n" + bytes(range(0x20, 0x7F))
 _ELSEWHERE = "name another file, or move that one away"
 
 
@@ -155,7 +156,7 @@ class Destination:
     def _put(self, lines: bytes) -> None:
         if not self._has_header:
             lines, self._has_header = self._header.encode() + lines, True
-        if self._path is None:  # it may be shown on a terminal
+        if self._path is None and lines.translate(None, _HARMLESS):  # it may reach a terminal
             lines = printable(lines.decode()).encode()
         data = memoryview(gzip.compress(lines, 1, mtime=0) if self._is_zipped and lines else lines)
         while data:  # a signal can cut an unbuffered write short
