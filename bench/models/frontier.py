@@ -74,17 +74,16 @@ def draw(rows: Table, path: Path) -> None:
     ax = figure.subplots()
     for row in rows:
         name, cost = row["model"], row["µs a row"]
-        colour, shift, side = (
-            ("C0", (0, -15), "center") if name in LEARNERS else ("C1", (7, 0), "left")
-        )
+        colour, label = "C0" if name in LEARNERS else "C1", name.replace(" ", "\n")
         median, worst = row["online median"], row["online worst"]
         ax.semilogx([cost, cost], [median, worst], color=colour, alpha=0.3)
         ax.plot(cost, median, "o", cost, worst, "_", color=colour, markersize=8)
-        ax.annotate(name, (cost, median), shift, textcoords="offset points", ha=side)
+        below = {"xytext": (0, -7), "textcoords": "offset points", "ha": "center", "va": "top"}
+        ax.annotate(label, (cost, median), **below)
     ax.xaxis.set_major_formatter("{x:g}")
     ax.set(xlabel="microseconds a row", ylabel="online error, dB")
     ax.set_title("The median stream (dot) and the worst (bar). Lower left is better.", loc="left")
-    ax.margins(0.2, 0.1)
+    ax.margins(0.1)
     ax.grid(True, alpha=0.3)
     figure.savefig(path, dpi=110)
 
