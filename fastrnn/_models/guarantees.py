@@ -34,7 +34,7 @@ class Constants:
     lr_input: float
 
 
-def _require_elman(network: Any) -> None:
+def require_elman(network: Any) -> None:
     if not isinstance(network, Elman):
         raise ValueError(f"the guarantee covers only an Elman network, not {network!r}")
     if network.skip:
@@ -61,7 +61,7 @@ def constants(network: Elman, max_norm: float) -> Constants:
     >>> constants(Elman(n_inputs=3, n_hidden=4), max_norm=0.5).smoothness_W
     256.0
     """
-    _require_elman(network)
+    require_elman(network)
     margin = 1 - checks.number("max_norm", max_norm, "(0, 1)")
     n_h, n_x = network.n_hidden, network.n_inputs * network.taps + network.bias
     smoothness_W = 4 * n_h * math.sqrt(n_h) / margin**3
@@ -75,31 +75,3 @@ def constants(network: Elman, max_norm: float) -> Constants:
         lr_recurrent=1 / (2 * smoothness_W),
         lr_input=1 / (2 * smoothness_U),
     )
-
-
-def regret_bound(learner: Any, n_steps: int) -> float:
-    """The bound (29) on the local regret of `n_steps` rows: 8 √n_h / min(rates) · n_steps / window.
-
-    It is a guarantee only with the settings of `WOGD.certified`. It is given as printed, although
-    its proof bounds a change of loss by 4 √n_h where the loss can reach 2 n_h.
-
-    Parameters
-    ----------
-    learner : WOGD
-        A learner on an Elman network, whose window and rates enter the bound.
-    n_steps : int
-        The number of rows over which the regret is summed.
-
-    Returns
-    -------
-    float
-        The bound, which is infinite if a rate is zero.
-    """
-    if not hasattr(learner, "lr_recurrent"):
-        raise ValueError(f"the regret bound is for a WOGD learner, not {learner!r}")
-    _require_elman(learner.network)
-    if (learner.stride, learner.readout) != (1, "gradient"):
-        raise ValueError("the guarantee covers neither a stride nor readout='rls'")
-    windows = checks.integer("n_steps", n_steps, 0) / learner.window
-    rate = min(learner.lr_recurrent, learner.lr_input)
-    return 8 * math.sqrt(learner.network.n_hidden) / rate * windows if rate else math.inf
