@@ -11,6 +11,7 @@ from .._models.learners.tbptt import TBPTT
 from .._models.learners.wogd import WOGD
 from .._models.model import handle_of
 from .._models.networks import Elman, OutputFeedback
+from .._models.scaling import is_identity
 from .._saving.files import Header
 from .._saving.snapshots import rebuild, snapshot_of
 from .stages.plain import CHANGES, PlainLearner
@@ -91,7 +92,7 @@ def build(factory: Factory, n_inputs: int, n_outputs: int, feeds: bool, loss: st
         raise ValueError(f"the learner has loss={its_loss!r}, but the Forecaster has loss={loss!r}")
     if learner.delay:
         raise ValueError("the learner must have no delay: give that to the Forecaster")
-    if not learner.scaling.is_identity:
+    if not is_identity(learner.scaling):
         raise ValueError("the learner must have no scaling, since the Forecaster scales for it")
     return learner
 

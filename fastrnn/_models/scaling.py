@@ -28,9 +28,9 @@ class Scaling(dict[str, Matrix]):
             raise AttributeError(name)
         return self[name]
 
-    @property
-    def is_identity(self) -> bool:
-        return all(np.all(self[name] == name.endswith("scale")) for name in _NAMES)
+
+def is_identity(scaling: Scaling) -> bool:
+    return all(np.all(scaling[name] == name.endswith("scale")) for name in _NAMES)
 
 
 class ScaledWeights(dict[str, Matrix]):

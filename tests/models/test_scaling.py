@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastrnn as fr
+from fastrnn._models.scaling import is_identity
 from tests.agreement import describe, stream
 from tests.oracles.survey import Column
 
@@ -171,7 +172,7 @@ def test_only_rows_that_teach_move_a_frame():
     model.run(x, x, learn=False)
     model.run(x, x, weight=0.0)
     model.run(x, x * np.nan)
-    assert model.scaling.is_identity
+    assert is_identity(model.scaling)
 
 
 def test_labels_are_never_scaled():
@@ -211,7 +212,7 @@ def test_a_far_target_teaches_nothing_until_its_columns_size_is_known(learner, n
 def test_without_scaling_no_value_is_wild():
     model = small(scale=False)
     model.run(np.r_[np.sin(np.arange(900)), 1e6], np.zeros(901))
-    assert (model.n_ignored, model.scaling.is_identity) == (0, True)
+    assert (model.n_ignored, is_identity(model.scaling)) == (0, True)
 
 
 @pytest.mark.filterwarnings("ignore:a value more than")
@@ -249,7 +250,7 @@ def test_given_weights_keep_their_units_and_see_large_inputs():
     weights = {name: w / 300 for name, w in small().weights.items()}
     model, plain = small(weights=weights), small(weights=weights, scale=False)
     assert_array_equal(model.run(x, x - 300), plain.run(x, x - 300))
-    assert model.scaling.is_identity
+    assert is_identity(model.scaling)
     with pytest.warns(RuntimeWarning, match="n_ignored"):
         model.step(5000.0, 0.0)
 
