@@ -9,6 +9,8 @@ import fastrnn as fr
 from .timing import Rows
 
 N_INPUTS = 18  # of elevators; the bias makes 19
+SILVERBOX_TRAINING = slice(40_650, 105_712)
+SILVERBOX_TESTS = {"multisine": slice(105_712, 127_400), "arrow": slice(100, 40_575)}
 
 
 def z_scores(table: np.ndarray) -> np.ndarray:

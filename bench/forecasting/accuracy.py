@@ -18,6 +18,7 @@ import fastrnn as fr
 from bench import report
 from bench.forecasting import ahead
 from bench.forecasting.streams import Stream, geometric_mean, nmse, read, read_all, standardised
+from bench.workloads import SILVERBOX_TESTS, SILVERBOX_TRAINING
 
 LONG = 8_000  # rows, for a stream's coverage to mean something
 SUMMARIES = {
@@ -91,11 +92,9 @@ def silverbox(path: Path, seeds: range = range(5)) -> report.Table:
     errors: dict[str, list[float]] = {"multisine": [], "arrow": []}
     for seed in seeds:
         model = fr.Forecaster(1, seed=seed)
-        model.run(u[40_650:105_712], y[40_650:105_712])
-        for name, (start, stop) in {
-            "multisine": (105_712, 127_400),
-            "arrow": (100, 40_575),
-        }.items():
+        model.run(u[SILVERBOX_TRAINING], y[SILVERBOX_TRAINING])
+        for name, rows in SILVERBOX_TESTS.items():
+            start, stop = rows.start, rows.stop
             model.reset_state()
             model.run(u[start : start + 50], y[start : start + 50], learn=False)
             misses = model.forecast(X=u[start + 50 : stop]).mean - y[start + 50 : stop]

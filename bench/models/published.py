@@ -7,9 +7,7 @@ import numpy as np
 
 import fastrnn as fr
 from bench import report
-
-SILVERBOX_TRAINING = slice(40_650, 105_712)
-SILVERBOX_TESTS = {"multisine": slice(105_712, 127_400), "arrow": slice(100, 40_575)}
+from bench.workloads import SILVERBOX_TESTS, SILVERBOX_TRAINING
 
 
 def free_run(learner: fr.Learner, X: np.ndarray) -> np.ndarray:
