@@ -114,6 +114,16 @@ def test_code_is_not_saved_if_its_source_changed_after_the_import(install):
     assert not install.files()
 
 
+def test_a_package_in_an_archive_is_cached_by_its_own_source(install):
+    archive = install.folder / "bundle.zip"
+    script = f"import sys\nsys.path.insert(0, {str(archive)!r})\n{SCRIPT}"
+    script += "assert 'bundle.zip' in sys.modules['fastrnn'].__file__"
+    for offset, answers in (1, ["31 compiled", "31 cached"]), (-2, ["28 compiled"]):
+        install.set_offset(offset)
+        shutil.make_archive(archive.with_suffix(""), "zip", install.folder, "fastrnn")
+        assert [lines_of(install.start(3, script=script))[0] for _ in answers] == answers
+
+
 def test_concurrent_first_runs_leave_each_entry_its_own_code(install):
     racers = [install.start(3, 4), install.start(4, 3), install.start(3, 4)]
     answers = [[line.split()[0] for line in lines_of(racer)] for racer in racers]

@@ -1,5 +1,6 @@
 """Whatever is public stays for good, so any change to it must show in tests/public_names.txt."""
 
+import ast
 import dataclasses
 import importlib
 import inspect
@@ -38,6 +39,14 @@ def public_surface():
     for module in map(importlib.import_module, ["fastrnn", *(f"fastrnn.{m}" for m in modules)]):
         for name in sorted(module.__all__):
             yield from describe(f"{module.__name__}.{name}", getattr(module, name))
+
+
+def test_type_checkers_and_packagers_see_the_names_that_load():
+    (block,) = (n for n in ast.parse(inspect.getsource(fastrnn)).body if isinstance(n, ast.If))
+    seen = {"__package__": "fastrnn"}
+    exec(compile(ast.Module(block.body, []), "", "exec"), seen)
+    public = {name: thing for name, thing in seen.items() if not name.startswith("_")}
+    assert public == {name: getattr(fastrnn, name) for name in fastrnn.__all__}
 
 
 def test_the_public_surface_is_the_pinned_one():

@@ -11,6 +11,7 @@ import functools
 import hashlib
 import os
 import pickle
+import sys
 import time
 import uuid
 from pathlib import Path
@@ -32,16 +33,15 @@ _UNFINISHED_SECONDS = 3600
 @functools.cache
 def _folder() -> Path | None:
     """Where Numba would cache this file's functions, if anywhere."""
+    home, in_tree = __file__, [caching.InTreeCacheLocator]
+    if not Path(home).exists():  # it is inside an archive or a packaged program
+        home, in_tree = getattr(__spec__.loader, "archive", sys.executable), []
     if vars(config)["CACHE_DIR"]:
-        chosen = Path(caching.UserProvidedCacheLocator(_prune, __file__).get_cache_path())
+        chosen = Path(caching.UserProvidedCacheLocator(_prune, home).get_cache_path())
         if os.path.isdir(chosen):  # noqa: PTH112
             return chosen  # it may have been filled beforehand, and be read-only now
-    for kind in (
-        caching.UserProvidedCacheLocator,
-        caching.InTreeCacheLocator,
-        caching.UserWideCacheLocator,
-    ):
-        if locator := kind.from_function(_prune, __file__):
+    for kind in caching.UserProvidedCacheLocator, *in_tree, caching.UserWideCacheLocator:
+        if locator := kind.from_function(_prune, home):
             return Path(locator.get_cache_path())
     return None
 

@@ -2,6 +2,9 @@
 
 import hashlib
 import sys
+from collections.abc import Iterator
+from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +20,22 @@ def _digest(*things: Any) -> str:
     return hashlib.sha256(repr(things).encode()).hexdigest()[:16]
 
 
+def _kernel_files(folder: Traversable, *place: str) -> Iterator[bytes]:
+    """The contents of those below a folder, which may be in an archive."""
+    for item in sorted(folder.iterdir(), key=lambda item: item.name):
+        if item.name.endswith((".py", ".pyc")):
+            if holds_kernels(place):
+                yield item.read_bytes()
+        elif item.is_dir() and item.name != "__pycache__":
+            yield from _kernel_files(item, *place, item.name)
+
+
 def source_digest() -> str:
-    package = Path(__file__).parents[3]
-    paths = [
-        path for path in package.rglob("*.py") if holds_kernels(path.relative_to(package).parts)
-    ]
-    return _digest([path.read_bytes() for path in sorted(paths)])
+    package = resources.files("fastrnn")
+    if package.is_dir() and (contents := list(_kernel_files(package))):
+        return _digest(contents)
+    with Path(sys.executable).open("rb") as program:  # a packaged one, with the kernels inside
+        return _digest(hashlib.file_digest(program, "sha256").digest())
 
 
 SOURCE = source_digest()
