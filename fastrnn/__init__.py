@@ -13,6 +13,7 @@ _former_names.keep_importable()
 # Each name loads on first use, so that `fastrnn --help` does not wait for Numba. Type checkers and
 # packagers such as PyInstaller need to see the imports. A stub file would be lost in an archive.
 if _typing.TYPE_CHECKING:
+    from . import cells as cells
     from . import datasets as datasets
     from . import export as export
     from . import jit as jit
@@ -40,7 +41,7 @@ if _typing.TYPE_CHECKING:
 else:
     __getattr__, __dir__, __all__ = _lazy_loader.attach(
         __name__,
-        ["datasets", "export", "jit", "plot", "theory"],
+        ["cells", "datasets", "export", "jit", "plot", "theory"],
         {
             "_fleet.fleet": ["Fleet"],
             "_forecasting.model": ["Forecaster"],

@@ -16,7 +16,7 @@ import fastrnn
 
 from . import theory
 from ._adapters import drawing
-from ._models.networks import Elman
+from ._models.networks import Elman, has_cell_of
 from ._runtime import checks
 from ._runtime.frames import is_pandas
 from ._runtime.rows import Matrix, as_floats, as_matrix
@@ -252,7 +252,7 @@ def _wogd_trace(learner: Any) -> dict[str, Matrix]:
 
 def _has_guarantee(learner: "WOGD") -> bool:
     is_the_papers = (learner.stride, learner.readout) == (1, "gradient")
-    return is_the_papers and isinstance(learner.network, Elman) and not learner.network.skip
+    return is_the_papers and has_cell_of(Elman, learner.network) and not learner.network.skip
 
 
 def regret(learner: "WOGD", *, ax: "Axes | None" = None) -> "Axes":

@@ -8,7 +8,7 @@ import numpy as np
 from ._models.engines import Weights
 from ._models.frozen import Frozen
 from ._models.network_model import NetworkModel
-from ._models.networks import GRU, LSTM, Elman
+from ._models.networks import GRU, LSTM, Elman, has_cell_of
 from ._runtime.extras import needs
 
 __all__ = ["from_torch", "to_torch"]
@@ -117,7 +117,7 @@ def to_torch(model: Any) -> tuple[Any, Any]:
     With cross-entropy that is the logits.
     """
     network: Any = model.network if isinstance(model, NetworkModel) else None
-    name, gates = next((v for kind, v in _KINDS.items() if isinstance(network, kind)), ("", []))
+    name, gates = next((v for kind, v in _KINDS.items() if has_cell_of(kind, network)), ("", []))
     if not name:
         raise ValueError(f"model must be a learner or Frozen on Elman, LSTM or GRU, not {model!r}")
     if network.taps > 1:

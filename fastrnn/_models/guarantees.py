@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 from .._runtime import checks
-from .networks import Elman
+from .networks import Elman, has_cell_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Constants:
 
 
 def require_elman(network: Any) -> None:
-    if not isinstance(network, Elman):
+    if not has_cell_of(Elman, network):
         raise ValueError(f"the guarantee covers only an Elman network, not {network!r}")
     if network.skip:
         raise ValueError("the guarantee does not cover a network with skip=True")

@@ -9,8 +9,8 @@ from .._kernels.machine import Memory
 from .._runtime.handle import Handle
 from .._runtime.rows import Matrix, as_floats
 from . import rollouts
-from .engines import Weights, cell_of, sizes_of
-from .networks import Network, OutputFeedback
+from .engines import Weights
+from .networks import CellNetwork, Network, OutputFeedback
 
 
 def _shapes(network: Network) -> dict[str, tuple[int, ...]]:
@@ -19,8 +19,9 @@ def _shapes(network: Network) -> dict[str, tuple[int, ...]]:
             "inputs": (max(network.input_taps, default=0), network.n_inputs),
             "outputs": (max(network.output_taps, default=0), network.n_outputs),
         }
-    n_earlier = sizes_of(network, "float64").taps - 1
-    units = dict.fromkeys("hc"[: cell_of(network).n_states], (network.n_hidden,))
+    assert isinstance(network, CellNetwork)
+    n_earlier = network.taps - 1
+    units = dict.fromkeys("hc"[: network.cell().n_states], (network.n_hidden,))
     return {**units, **({"inputs": (n_earlier, network.n_inputs)} if n_earlier else {})}
 
 

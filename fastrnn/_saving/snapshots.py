@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 _CARRIED = ("cli",)
 
 
+class MissingClassError(ImportError, ValueError):
+    """A file is whole, but names a class of the user's that this process does not have."""
+
+
 class Subclass:
     """What a user adds to one of our objects. A file holds only the plain values."""
 
@@ -156,6 +160,8 @@ def rebuild(header: Header, arrays: Arrays, source: PathLike = "the pickle") -> 
         if isinstance(subclass := header.get("subclass"), dict):  # from a file
             added = {name: attributes.decode(value) for name, value in subclass.items()}
             subclass = Subclass(type(thing), added)
+    except MissingClassError:
+        raise
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{source} is damaged: {error!r}") from error
     thing._carried = {key: header[key] for key in _CARRIED if key in header}
@@ -182,6 +188,7 @@ def load(path: PathLike) -> "Model | Fleet | TableForecaster | Any":
     Raises
     ------
     ValueError
-        If the file is damaged, or comes from a newer fastrnn.
+        If the file is damaged, comes from a newer fastrnn, or has a cell of your own whose network
+        you have not yet defined or imported.
     """
     return rebuild(*files.read(path), path)

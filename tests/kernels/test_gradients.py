@@ -34,11 +34,11 @@ def loss_of(predictions, y, loss):
     return -np.sum(y * np.log(predictions))
 
 
-def finite_differences(network, weights, X, y, loss, last):
+def finite_differences(network, weights, X, y, loss, last, learner=fr.RTRL):
     """The gradient of the summed loss of the `last` rows, by the flattened weights."""
 
     def total(vector):
-        model = fr.RTRL(network, weights=unflatten(vector, weights), loss=loss)
+        model = learner(network, weights=unflatten(vector, weights), loss=loss)
         return loss_of(model.run(X, y, learn=False)[-last:], y[-last:], loss)
 
     centre, step = flatten(weights), 1e-5

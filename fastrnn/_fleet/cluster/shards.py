@@ -4,7 +4,6 @@ import collections
 import contextlib
 import dataclasses
 import itertools
-import pickle
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
@@ -16,6 +15,7 @@ from .journal import PIECE_BYTES, Disk, Journal
 from .shard import Reply, Shard, request
 
 with needs("dask"):
+    import cloudpickle  # which takes along a class that a script or a notebook defines
     from distributed import KilledWorker
 
 _ATTEMPTS = 8
@@ -40,7 +40,7 @@ class Shards:
     """A fixed number of shards, addressed by number."""
 
     def __init__(self, template: Model, client: Any, count: int) -> None:
-        self._client, self._template = client, pickle.dumps(template)
+        self._client, self._template = client, cloudpickle.dumps(template)
         self._stream_bytes = len(handle_of(template).memory.state)
         self.streams_per_piece = max(1, PIECE_BYTES // self._stream_bytes)
         self._disk = Disk()

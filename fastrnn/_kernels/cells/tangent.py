@@ -15,7 +15,7 @@ def tangent(part: int, cell: Any, step: tuple[Vectors, ...], moves: Vectors) -> 
     before, after, memo = step
     seed = unrolled(cell.n_states, _one_hot, (part, before[0]))
     d_fed, d_recurrent, d_before = cell.backward(seed, before, after, memo)
-    return add_up(unrolled(cell.n_terms, _product, (d_fed + d_recurrent + d_before, moves)))
+    return add_up(unrolled(cell._n_terms, _product, (d_fed + d_recurrent + d_before, moves)))
 
 
 @inline

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..cells.base import Cell
+from ..cells.translation import as_part
 from ..linalg import assign, copy_rows
 from ..machine import Lifetime, Part, Tensor, inline, kernel, scratch, sequence
 from ..stage.frame import convert, magnify
@@ -100,7 +101,7 @@ class CellEngine(Engine, CellContext):
 
     def __init__(self, cell: Cell, sizes: Sizes) -> None:
         super().__init__(sizes)
-        self.cell = cell
+        self.cell: Cell = as_part(cell)
         self.earlier = sequence((sizes.taps - 1, sizes.n_inputs), sizes.dtype, registers=0)
         self.earlier_in_line = self.earlier.view(np.ravel)
 

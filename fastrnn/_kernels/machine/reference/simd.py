@@ -1,6 +1,7 @@
 """Vectors as immutable NumPy arrays, which remember the lanes that hold stray padding."""
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -48,6 +49,9 @@ class Vector:
     __truediv__, __rtruediv__ = _arithmetic(np.divide)
     __lt__, __le__ = _lanewise(np.less), _lanewise(np.less_equal)
     __gt__, __ge__ = _lanewise(np.greater), _lanewise(np.greater_equal)
+
+    def __pow__(self, exponent: int) -> "Vector":
+        return Vector(self.values ** float(operator.index(exponent)), self.stray)
 
     def __neg__(self) -> "Vector":
         return Vector(-self.values, self.stray)
