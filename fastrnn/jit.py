@@ -24,7 +24,16 @@ from ._models.network_model import NetworkModel
 from ._models.rollouts import entry_of
 from ._runtime.errors import warn_caller
 from ._runtime.gate import install_gate
-from ._runtime.states import N_INPUTS, N_OUTPUTS, SIMULATION, check, one_row, roll_out, states_at
+from ._runtime.states import (
+    N_INPUTS,
+    N_OUTPUTS,
+    SIMULATION,
+    Marks,
+    check,
+    one_row,
+    roll_out,
+    states_at,
+)
 
 __all__ = ["predict", "simulate", "state", "states", "step"]
 
@@ -66,6 +75,9 @@ def states(fleet: Fleet, ids: Any) -> NDArray[np.int64]:
     The fleet may be used, saved and grown meanwhile. It refuses to delete one of these streams
     for as long as the handles exist. Threads may step different streams at the same time.
 
+    A row that the model would refuse is skipped, and a stream that diverges is marked as failed.
+    Both give NaN and raise nothing, and the fleet's next call from Python warns with the count.
+
     Parameters
     ----------
     fleet
@@ -81,7 +93,8 @@ def states(fleet: Fleet, ids: Any) -> NDArray[np.int64]:
         raise ValueError(f"fleet must be a Fleet, not {fleet!r}")
     simulation = _simulation(fleet.template)
     loan, handle, gate = lend_streams(fleet, ids)
-    return states_at(loan.addresses, loan, handle, gate, simulation)
+    marks = Marks(loan.store.failed_at.ctypes.data, loan.slots)
+    return states_at(loan.store.addresses[loan.slots], loan, handle, gate, simulation, marks)
 
 
 def _simulation(model: Model) -> int:

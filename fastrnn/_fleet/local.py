@@ -115,12 +115,8 @@ class LocalBackend:
             raise
 
     def failed(self) -> list[Id]:
-        if not (self.store.has_lent or self.store.failed.any()):
-            return []
-        names = list(self.ids)
-        arrays = self.export(names, ["has_diverged"])
-        # Users' compiled loops mark only the stream itself.
-        return pick(names, np.flatnonzero(arrays["failed"] | arrays["streams.has_diverged"]))
+        names = list(self.ids) if self.store.failed.any() else []
+        return pick(names, np.flatnonzero(self.store.failed[self.store.find(names)]))
 
     def read(self, name: Id, into: Handle) -> None:
         into.memory.state[...] = self.store.block(self.store.slots[name])
@@ -136,14 +132,14 @@ class LocalBackend:
     def export(self, names: list[Id], wanted: Collection[str]) -> Arrays:
         slots = self.store.find(names)
         streams = export_streams(self._template.memory, self.store.pages, slots, wanted)
-        return {"failed": self.store.failed[slots], **prefixed("streams.", streams)}
+        return {"failed": self.store.failed[slots] != 0, **prefixed("streams.", streams)}
 
     def adopt(self, names: list[Id], arrays: Arrays) -> None:
         memory, streams = self._template.memory, under("streams.", arrays)
         check_state(memory, streams, (len(names),))
         slots, _ = self.store.find_or_add(names)
         import_streams(memory, self.store.pages, slots, streams)
-        self.store.failed[slots] = arrays["failed"]
+        self.store.failed[slots] = arrays["failed"] | streams["has_diverged"]
 
     def copy_streams(self, source: "LocalBackend", names: list[Id]) -> None:
         """Start or replace these streams with those of a backend that has the same template."""

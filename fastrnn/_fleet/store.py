@@ -24,8 +24,8 @@ class Loan:
     """Streams whose addresses compiled code has. They keep their slots while this exists."""
 
     ids: frozenset[Id]
-    addresses: Indices
-    pages: list[NDArray[np.uint8]]  # which may outlive the fleet
+    slots: Indices
+    store: "Store"  # which may outlive the fleet
 
 
 class Store:
@@ -35,8 +35,8 @@ class Store:
         self.slots: dict[Id, int] = {}
         self.pages: list[NDArray[np.uint8]] = []
         self.addresses = np.empty(0, np.int64)
-        self.failed = np.empty(0, np.bool_)
-        self.has_lent = False
+        self.failed = np.empty(0, np.int64)  # flags, as words that compiled loops can set
+        self.failed_at = np.zeros(1, np.int64)  # their address, which changes as the store grows
         self._initial = initial
         self._per_page = max(1, _PAGE_BYTES // len(initial))
         self._n_used = 0
@@ -80,8 +80,7 @@ class Store:
 
     def lend(self, ids: list[Id]) -> Loan:
         slots, _ = self.find_or_add(ids)
-        self._loans.add(loan := Loan(frozenset(ids), self.addresses[slots], self.pages))
-        self.has_lent = True
+        self._loans.add(loan := Loan(frozenset(ids), slots, self))
         return loan
 
     def remove(self, stream: Id) -> None:
@@ -118,5 +117,6 @@ class Store:
         self.pages, self.addresses, self.failed = (
             self.pages + pages,
             np.concatenate([self.addresses, added.ravel()]),
-            np.concatenate([self.failed, np.zeros(added.size, np.bool_)]),
+            np.concatenate([self.failed, np.zeros(added.size, np.int64)]),
         )
+        self.failed_at[0] = self.failed.ctypes.data

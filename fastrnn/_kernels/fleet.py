@@ -68,5 +68,5 @@ def compiled_visit() -> Any:
     `results` takes what the entry returned for each visit. `scratch` has room for two streams.
     """
     indices, call = types.int64[::1], typeof(FleetCall(0, 0, (0, 0), 0, (0, 0, 0), (0, 0, 0), 0, 0))
-    signature = call, indices, indices, indices, types.boolean[::1], indices, types.uint8[::1]
+    signature = call, indices, indices, indices, indices, indices, types.uint8[::1]
     return compile_function(_visit, signature)

@@ -10,7 +10,9 @@ from .machine import CACHE_LINE, atomic_load, atomic_store, compare_and_swap, na
 
 # Offsets in a gate's first cache line, and in each of the lanes that follow it.
 _IS_WANTED, N_LANES, LANE_BYTES = 0, 8, 16
-_HOLDER, SCRATCH, ROW = 0, 8, 16  # the address of scratch memory, and room for x, y and out
+_HOLDER, SCRATCH = 0, 8  # the latter has the address of scratch memory
+N_SKIPPED, N_DIVERGED = 16, 24  # of a fleet's rows, since Python last looked
+ROW = 32  # room for x, y and out
 
 _NOBODY, _COMPILED_CODE, _PYTHON = range(3)
 _TRIES_BEFORE_SLEEP = 20_000  # some tens of microseconds

@@ -3,16 +3,16 @@
 So every model has the same Numba type, and a matrix of them serves for the streams of a fleet.
 """
 
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numba import extending, types
 from numba.core.errors import TypingError
 from numpy.typing import NDArray
 
-from .._kernels.gate import ROW, SCRATCH, leave_lane, take_lane
-from .._kernels.machine import atomic_load, call_entry, matrix_at
-from .._kernels.stream import ALONE, CHECK, FIRST_WILD, OK
+from .._kernels.gate import N_DIVERGED, N_SKIPPED, ROW, SCRATCH, leave_lane, take_lane
+from .._kernels.machine import atomic_load, atomic_store, call_entry, matrix_at
+from .._kernels.stream import ADVANCE, ALONE, CHECK, FIRST_WILD, OK
 from .errors import DivergenceError
 from .gate import Gate
 from .handle import Handle
@@ -24,6 +24,8 @@ from .handle import Handle
     _TABLE,
     _STATE,
     _N_ROWS,  # the address of that count
+    _MARKS,  # as `Marks.at`, or 0 for a single model
+    _SLOT,
     _GATE,
     _LANE,  # the one to try first
     _MODES,  # those that the stream allows
@@ -31,7 +33,7 @@ from .handle import Handle
     N_INPUTS,
     N_OUTPUTS,
     _N_FIELDS,
-) = range(13)
+) = range(15)
 
 
 class States(np.ndarray[Any, np.dtype[np.int64]]):
@@ -41,8 +43,20 @@ class States(np.ndarray[Any, np.dtype[np.int64]]):
         raise TypeError("a state works only in its own process: save or send the model instead")
 
 
+class Marks(NamedTuple):
+    """Where a fleet marks its streams as failed."""
+
+    at: int  # a word that holds the address of the marks, which may move
+    slots: NDArray[np.int64]  # each stream's place among them
+
+
 def states_at(
-    addresses: NDArray[np.int64], owner: Any, handle: Handle, gate: Gate, simulation: int
+    addresses: NDArray[np.int64],
+    owner: Any,
+    handle: Handle,
+    gate: Gate,
+    simulation: int,
+    marks: Marks | None = None,
 ) -> States:
     """For the streams at these addresses, which are laid out like the handle's."""
     memory, count = handle.memory, len(addresses)
@@ -55,9 +69,11 @@ def states_at(
         _TABLE: memory.addresses[0],
         _STATE: addresses,
         _N_ROWS: addresses + (memory[handle.root.n_rows].ctypes.data - memory.addresses[1]),
+        _MARKS: marks.at if marks else 0,
+        _SLOT: marks.slots if marks else 0,
         _GATE: gate.address,
         _LANE: np.arange(count) * gate.n_lanes // max(count, 1),  # as `prange` divides its range
-        _MODES: -1 if owner is handle else ~ALONE,
+        _MODES: ~ALONE if marks else -1,
         _SCRATCH_BYTES: len(memory.scratch),
         N_INPUTS: handle.n_inputs,
         N_OUTPUTS: handle.n_outputs,
@@ -128,19 +144,38 @@ def _fetch_for(start: int, out: Any) -> Any:
 
 
 @extending.register_jitable
-def _enter(state: Any, lane: int, entry: int, arguments: tuple[int, ...]) -> None:
-    """Call an entry. If it fails, this leaves the lane and raises."""
+def _count(state: Any, counter: int) -> None:
+    """Note a trouble of a fleet's stream, in a lane that the caller holds."""
+    if state[_MARKS]:
+        atomic_store(counter, atomic_load(counter) + 1)
+
+
+@extending.register_jitable
+def _enter(state: Any, lane: int, entry: int, arguments: tuple[int, ...], moves_on: bool) -> bool:
+    """Call an entry, and say whether it answered.
+
+    A single model that fails leaves the lane and raises. A fleet's stream does not, since `prange`
+    would lose the error, and with it the rows of that thread's later streams.
+    """
+    mark = atomic_load(state[_MARKS]) + 8 * state[_SLOT] if state[_MARKS] else 0
+    if mark and atomic_load(mark):
+        return False
     row, scratch = atomic_load(state[_N_ROWS]), atomic_load(lane + SCRATCH)
     result = call_entry(entry, (state[_TABLE], state[_STATE], scratch, *arguments))
-    if result < OK:
-        leave_lane(lane)
-        raise ValueError("x is not finite, or y is infinite or outside the range of the loss")
-    if OK < result < FIRST_WILD:
+    if result == OK or result >= FIRST_WILD:
+        return True
+    if result > OK:
         padded = matrix_at(scratch, 1, state[_SCRATCH_BYTES] // 8)
         for i in range(padded.shape[1]):
             padded[0, i] = 0.0  # NaN may have reached the padding
-        leave_lane(lane)
-        raise DivergenceError("the model diverged: lower its rates", row, None)
+    if mark:
+        atomic_store(mark, int(moves_on and result > OK))
+        _count(state, lane + (N_SKIPPED if result < OK else N_DIVERGED))
+        return False
+    leave_lane(lane)
+    if result < OK:
+        raise ValueError("x is not finite, or y is infinite or outside the range of the loss")
+    raise DivergenceError("the model diverged: lower its rates", row, None)
 
 
 @extending.register_jitable
@@ -151,12 +186,16 @@ def one_row(state: Any, x: Any, y: Any, out: Any, mode: int) -> None:
     y_at = lane + ROW + 8 * n_inputs
     out_at = y_at + 8 * n_outputs
     if not _fill(lane + ROW, n_inputs, x) or (x is None and n_inputs):
+        _count(state, lane + N_SKIPPED)  # in case `prange` loses the error
         leave_lane(lane)
         raise ValueError("x must have one value for each of the model's inputs")
     if not _fill(y_at, n_outputs, y) or len(out) != n_outputs:
+        _count(state, lane + N_SKIPPED)
         leave_lane(lane)
         raise ValueError("y and out must have one value for each of the model's outputs")
-    _enter(state, lane, state[_ENTRY], (lane + ROW, y_at, out_at, 1, mode & state[_MODES] | CHECK))
+    arguments = lane + ROW, y_at, out_at, 1, mode & state[_MODES] | CHECK
+    if not _enter(state, lane, state[_ENTRY], arguments, mode & ADVANCE != 0):
+        _fill(out_at, n_outputs, None)
     _fetch(out_at, out)
     leave_lane(lane)
 
@@ -165,7 +204,7 @@ def one_row(state: Any, x: Any, y: Any, out: Any, mode: int) -> None:
 def roll_out(state: Any, X: Any, out: Any, n_candidates: int, n_steps: int) -> None:
     """A function of its own, since Numba frees a local array as soon as its address is taken."""
     lane = take_lane(state[_GATE], state[_LANE])
-    _enter(
-        state, lane, state[SIMULATION], (X.ctypes.data, out.ctypes.data, 0, n_candidates, n_steps)
-    )
+    arguments = X.ctypes.data, out.ctypes.data, 0, n_candidates, n_steps
+    if not _enter(state, lane, state[SIMULATION], arguments, False):
+        out.fill(np.nan)
     leave_lane(lane)

@@ -140,15 +140,55 @@ def test_a_fleet_may_grow_or_go_but_keeps_the_streams_that_it_has_lent(monkeypat
     assert_array_equal(predict_and_step(state, X[30:], y[30:, None])[1], expected[30:])
 
 
-def test_a_stream_that_diverges_in_compiled_code_has_failed_and_harms_no_other():
-    X, y = WOGD.rows(30)
-    fleet = fr.Fleet(WOGD.make(scale=False))
-    states = jit.states(fleet, ["bad"] * 30 + ["good"] * 30)
-    with pytest.raises(fr.DivergenceError):
-        run_streams(states[:30], X, np.full((30, 1), 1e308))
-    assert fleet.failed == ("bad",)
-    states = jit.states(fleet, ["good"] * 30)
-    assert_array_equal(run_streams(states, X, y[:, None])[:, 0], WOGD.make(scale=False).run(X, y))
+@numba.njit(parallel=True)
+def tick_in_parallel(states, X, y):
+    out = np.zeros((len(states), 1))
+    for i in numba.prange(len(states)):
+        jit.step(states[i], X[i], y[i], out[i])
+    return out[:, 0]
+
+
+def trouble_under_prange():
+    """In a process of its own, since Numba's threads do not survive other tests' forks."""
+    store._PAGE_BYTES = 20_000
+    ids, (X, y) = np.arange(8), WOGD.rows(8)
+    fleet, twin = (fr.Fleet(WOGD.make(scale=False)) for _ in range(2))
+    states = jit.states(fleet, ids)
+    for each in fleet, twin:
+        each.run(range(8, 68), *WOGD.rows(60))  # growing moves the marks of failure
+    X[[1, 5]], y[[2, 4]] = np.nan, 1e308
+    with warnings.catch_warnings(action="ignore"):
+        expected = [twin.run(ids, X, y) for _ in range(20)]
+    assert_array_equal([tick_in_parallel(states, X, y) for _ in range(20)], expected)
+    with pytest.warns(RuntimeWarning, match="skipped 40 of its rows.*diverged in 2 of") as caught:
+        assert fleet.failed == twin.failed == (2, 4)
+    assert [warning.filename for warning in caught] == [__file__]
+    with warnings.catch_warnings(action="error"):
+        assert [fleet[i].n_rows for i in (0, 1, 3, 5, 6, 7)] == [20, 0, 20, 0, 20, 20]
+        assert np.isnan(fleet.run([2, 4], X[6:], y[6:])).all()
+
+
+def test_a_bad_row_or_a_divergence_under_prange_costs_no_other_stream_a_row(monkeypatch):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
+    child = multiprocessing.get_context("spawn").Process(target=trouble_under_prange)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+
+def test_a_fleets_stream_gives_nan_for_a_bad_plan_and_may_be_replaced_after_it_fails():
+    (X, y), fleet, out = WOGD.rows(30), fr.Fleet(WOGD.make(scale=False)), np.zeros(2)
+    states = jit.states(fleet, ["pump"] * 30)
+    jit.simulate(states[0], np.full((2, 3), np.nan), out)
+    assert np.isnan(out).all()
+    with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning, match="skipped 1 "):
+        fleet.run(["pump"] * 30, X, y)
+    assert fleet["pump"].n_rows == 0
+    with pytest.warns(RuntimeWarning, match="diverged"):
+        fleet.run(["pump"] * 30, X, np.full(30, 1e308))
+    assert np.isnan(run_streams(states, X, y[:, None])).all()
+    fleet["pump"] = fleet.template
+    assert_array_equal(run_streams(states, X, y[:, None])[:, 0], fleet.template.run(X, y))
 
 
 def test_threads_step_different_streams_at_once():

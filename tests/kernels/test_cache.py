@@ -124,6 +124,15 @@ def test_a_package_in_an_archive_is_cached_by_its_own_source(install):
         assert [lines_of(install.start(3, script=script))[0] for _ in answers] == answers
 
 
+def test_code_for_a_profiler_compiles_and_is_cached_apart(install):
+    empty = '\n@kernel\ndef prepare():\n    """Nothing to do."""\n'
+    callee = CALLEE.format(1).replace("    return", "    prepare()\n    return")
+    (install.kernels / "probe_callee.py").write_text(callee + empty)
+    for is_on in "10":
+        install.environment["NUMBA_ENABLE_PROFILING"] = is_on
+        assert install.run(3) == ["31 compiled"]
+
+
 def test_concurrent_first_runs_leave_each_entry_its_own_code(install):
     racers = [install.start(3, 4), install.start(4, 3), install.start(3, 4)]
     answers = [[line.split()[0] for line in lines_of(racer)] for racer in racers]

@@ -50,4 +50,5 @@ BUILD = f"entry_{SOURCE}_{_COMPILER}"  # how the names of this install's files b
 
 def fingerprint(name: str) -> str:
     """An identifier that changes with `name`, the kernels' source, the compiler and the CPU."""
-    return f"{BUILD}_{_digest(name, processor.current(), vars(config)['BOUNDSCHECK'])}"
+    switches = [vars(config)[switch] for switch in ("BOUNDSCHECK", "DEBUGINFO_DEFAULT")]
+    return f"{BUILD}_{_digest(name, processor.current(), switches)}"
