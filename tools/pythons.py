@@ -102,13 +102,19 @@ def with_numba(version: str, folder: Path) -> Path:
 
 
 def with_emulators(folder: Path) -> Path:
-    """This Python, if the system has the programs that link and run exports for Arm."""
-    programs = ["aarch64-linux-gnu-gcc", "arm-none-eabi-gcc", "qemu-aarch64", "qemu-system-arm"]
-    if not all(map(shutil.which, programs)):
-        raise OSError(
-            "install gcc-aarch64-linux-gnu, libc6-dev-arm64-cross, gcc-arm-none-eabi, "
-            "libnewlib-arm-none-eabi, qemu-user and qemu-system-arm"
-        )
+    """This Python, if the system has the programs that link and run each target's exports."""
+    packages_for = {
+        "aarch64-linux-gnu-gcc": "gcc-aarch64-linux-gnu libc6-dev-arm64-cross",
+        "arm-none-eabi-gcc": "gcc-arm-none-eabi libnewlib-arm-none-eabi",
+        "riscv64-unknown-elf-gcc": "gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf",
+        "wasm-ld": "clang lld wasi-libc libclang-rt-dev-wasm32",
+        "qemu-aarch64": "qemu-user",
+        "qemu-system-arm": "qemu-system-arm",
+        "qemu-system-riscv32": "qemu-system-misc",
+        "node": "nodejs",
+    }
+    if missing := [packages_for[program] for program in packages_for if not shutil.which(program)]:
+        raise OSError(f"install {' '.join(missing)}")
     return _native(folder, sys.executable, "pytest", "scipy")
 
 

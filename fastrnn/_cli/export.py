@@ -10,12 +10,14 @@ import click
     "--target",
     metavar="TARGET",
     default="native",
-    help="x86-64, aarch64, cortex-m7, or by default native, which is this processor.",
+    help="x86-64, aarch64, cortex-m7, cortex-m4f, cortex-m33, riscv32, wasm32, or by default "
+    "native, which is this processor.",
 )
 def export_command(saved_model: str, folder: str, name: str, target: str) -> None:
     """Write a saved learner or Frozen to FOLDER as NAME.h and NAME.o, for a C program to link.
 
-    The model keeps all that it has learned, and goes on learning there.
+    The model keeps all that it has learned, and goes on learning there. NAME.layout lets
+    fastrnn.export.from_c bring it back.
     """
     from .._saving.snapshots import load
     from ..export import to_c

@@ -64,10 +64,29 @@ class Exported:
         self.call("init", state)
         return state
 
-    def run(self, state, X, y=None, out=None):
+    def count(self, name, state):
+        getattr(self.library, f"{self.name}_{name}").restype = ctypes.c_longlong
+        return self.call(name, state)
+
+    def run(self, state, X, y=None, out=None, weights=None):
         """The code and the answers, which are 7 where none were written."""
-        X, y = (a if a is None else np.ascontiguousarray(a, self.model.dtype) for a in (X, y))
+        X, y, weights = (self._reals(each) for each in (X, y, weights))
+        out = self._blank(len(X)) if out is None else out
+        function, rows = ("run", (X, y)) if weights is None else ("run_weighted", (X, y, weights))
+        return self.call(
+            function, state, *map(_pointer, (*rows, out)), ctypes.c_size_t(len(X))
+        ), out
+
+    def predict(self, state, x):
+        x, out = self._reals(x), self._blank(1)
+        return self.call("predict", state, _pointer(x), _pointer(out)), out[0]
+
+    def back(self, state):
+        return fr.export.from_c(self.folder, state, name=self.name)
+
+    def _reals(self, values):
+        return None if values is None else np.ascontiguousarray(values, self.model.dtype)
+
+    def _blank(self, n_rows):
         n_outputs = self.model.network.n_outputs
-        if out is None:
-            out = np.full((len(X), n_outputs) if n_outputs > 1 else len(X), 7, self.model.dtype)
-        return self.call("run", state, *map(_pointer, (X, y, out)), ctypes.c_size_t(len(X))), out
+        return np.full((n_rows, n_outputs) if n_outputs > 1 else n_rows, 7, self.model.dtype)

@@ -41,11 +41,11 @@ def test_only_a_sound_network_is_exported(model, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_an_older_header_stays_unless_both_files_can_be_written(model, tmp_path, monkeypatch):
+def test_an_older_header_stays_unless_all_files_can_be_written(model, tmp_path, monkeypatch):
     def full_disk(descriptor):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(export, "build", lambda *_: (b"header", b"object"))
+    monkeypatch.setattr(export, "build", lambda *_: (b"header", b"object", b"layout"))
     (tmp_path / "model.h").write_text("older")
     (tmp_path / "model.o").mkdir()
     with pytest.raises(IsADirectoryError, match=r"model\.o"):
@@ -63,6 +63,14 @@ def test_a_compiler_that_fails_leaves_no_file(model, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "executable", "false")
     command("export", tmp_path / "saved", tmp_path / "out").assert_refused("could not be compiled")
     assert not list((tmp_path / "out").iterdir())
+
+
+def test_a_frozen_application_is_not_started_again(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    monkeypatch.setattr("subprocess.run", lambda *_, **__: pytest.fail("it was started"))
+    with pytest.raises(RuntimeError, match=r"frozen.*fastrnn export"):
+        export.to_c(model, tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_command_gives_the_same_reasons(model, tmp_path):

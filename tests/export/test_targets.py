@@ -1,30 +1,21 @@
-"""Each target's object is linked into a C program, and run natively or under QEMU."""
+"""Each target's object is linked into a C program, and run natively or in an emulator."""
 
 import copy
 import platform
-from pathlib import Path
+import subprocess
 
 import numpy as np
 import pytest
 
 import fastrnn as fr
+from fastrnn._export import header
+from fastrnn._export.targets import TARGETS
 from tests.agreement import assert_close
 from tests.registry import CASES, frozen
 
+from .emulators import COMPILERS, EMULATORS, HERE, arm_compiler, riscv_compiler
 from .support import STRICT, needs, on_linux, printed_by
 
-HERE = Path(__file__).parent
-SEMIHOSTED = ["--specs=rdimon.specs", "-Wl,--section-start=.vectors=0", HERE / "cortex_m7.c"]
-BOARD = ["-machine", "mps2-an500", "-display", "none", "-semihosting", "-kernel"]
-# The command that links a program, and the one that runs it.
-EMULATORS = {
-    "x86-64": (["cc"], ["qemu-x86_64", "-cpu", "Opteron_G1"]),  # nothing newer than SSE2
-    "aarch64": (["aarch64-linux-gnu-gcc", "-static"], ["qemu-aarch64", "-cpu", "cortex-a53"]),
-    "cortex-m7": (
-        ["arm-none-eabi-gcc", "-mcpu=cortex-m7", "-mfloat-abi=hard", "-mfpu=fpv5-d16", *SEMIHOSTED],
-        ["qemu-system-arm", *BOARD],
-    ),
-}
 MODELS = {name: case for name, case in CASES.items() if not case.raw}
 MODELS["frozen-lstm"] = frozen(fr.LSTM(1, 9), dtype="float32")
 MODELS["frozen-gru"] = frozen(fr.GRU(2, 16, 2, taps=2, recurrent_bias=True), dtype="float32")
@@ -46,22 +37,28 @@ def c_array(name, values):
 
 
 def assert_agrees(case, target, link, launch, folder):
-    """A model that has begun to learn goes on in C as it does in Python."""
+    """A model that has begun to learn goes on in C as it does in Python, and then comes back."""
     model = case.make()
     model.run(*case.rows(45, seed=1))
     X, y = (rows.astype(model.dtype) for rows in case.rows(180))
+    weights = np.resize([1, 0.5, 0, 2], len(y))
     fr.export.to_c(model, folder, name="net", target=target)
-    rows = f"#include <math.h>\n#define N_ROWS {len(y)}\n{c_array('X', X)}{c_array('Y', y)}"
-    (folder / "rows.h").write_text(rows)
+    arrays = map(c_array, ["X", "Y", "WEIGHTS"], [X, y, weights])
+    (folder / "rows.h").write_text(f"#include <math.h>\n#define N_ROWS {len(y)}\n{''.join(arrays)}")
     sources = HERE / "driver.c", "net.o"
-    printed_by(*link, "-std=c11", *STRICT, "-I.", *sources, "-lm", "-o", "driver", cwd=folder)
-    answers = np.array(printed_by(*launch, "./driver", cwd=folder).split(), float)
+    printed_by(*link, "-std=c99", *STRICT, "-I.", *sources, "-lm", "-o", "driver", cwd=folder)
+    answers, counts, state = printed_by(*launch, "./driver", cwd=folder).splitlines()
 
     twin = copy.deepcopy(model)
     before = twin.run(X[:90], y[:90])
     twin.reset_state()
-    expected = np.concatenate([before, twin.run(X[90:], y[90:])])
-    assert_close(answers.reshape(expected.shape), expected, model.dtype)
+    expected = np.concatenate([before, twin.run(X[90:], y[90:], weight=weights[90:])])
+    assert_close(np.array(answers.split(), float).reshape(expected.shape), expected, model.dtype)
+    assert counts == f"{twin.n_rows} {twin.n_ignored}"
+
+    fr.export.from_c(folder, bytes.fromhex(state), name="net").save(folder / "saved")
+    later = case.rows(40, seed=2)
+    assert_close(fr.load(folder / "saved").run(*later), twin.run(*later), model.dtype)
 
 
 @needs("cc")
@@ -84,3 +81,60 @@ def test_portable_x86(tmp_path):
 def test_under_emulation(target, name, tmp_path):
     """These fail without their tools, since they run only when they are asked for."""
     assert_agrees(MODELS[name], target, *EMULATORS[target], tmp_path)
+
+
+def test_every_target_has_an_emulator():
+    assert {"native", *EMULATORS} == set(TARGETS)
+
+
+def compile_header(target, compiler, folder, source=""):
+    """What the compiler objects to, if anything."""
+    (folder / "net.h").write_text(header.text(MODELS["ragd"].make(), "net", target, 64))
+    (folder / "main.c").write_text(f'#include "net.h"\n{source}\n')
+    command = [*compiler, *STRICT, "-Wundef", "-fsyntax-only", "main.c"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True).stderr
+
+
+@needs("cc")
+@pytest.mark.parametrize("target", ["cortex-m7", "cortex-m4f", "cortex-m33", "riscv32", "wasm32"])
+def test_a_header_for_another_processor_says_what_it_needs(target, tmp_path):
+    assert f"net.o needs {TARGETS[target].needs}" in compile_header(target, ["cc"], tmp_path)
+
+
+# Beside each target's own compiler, which fits only that target unless it is listed here.
+OTHER_COMPILERS = [
+    (COMPILERS["cortex-m7"], {"cortex-m7", "cortex-m4f"}),
+    (arm_compiler("cortex-m7", "hard", "fpv5-sp-d16"), {"cortex-m4f"}),
+    (arm_compiler("cortex-m33", "hard", "fpv5-sp-d16"), {"cortex-m4f"}),
+    (arm_compiler("cortex-m33+nodsp", "softfp", "fpv5-sp-d16"), set()),
+    (arm_compiler("cortex-m33", "soft", "auto"), set()),
+    (arm_compiler("cortex-m4", "softfp", "fpv4-sp-d16"), set()),
+    (arm_compiler("cortex-m0plus", "soft", "auto"), set()),
+    (arm_compiler("cortex-a7", "hard", "vfpv4"), set()),
+    (["clang", "--target=thumbv7em-none-eabihf", "-mcpu=cortex-m4"], {"cortex-m4f"}),
+    (riscv_compiler("rv32imac", "ilp32"), {"riscv32"}),
+    (riscv_compiler("rv32imafc", "ilp32f"), set()),
+    (riscv_compiler("rv32i", "ilp32"), set()),
+    (riscv_compiler("rv32emac", "ilp32e"), set()),
+    (riscv_compiler("rv64imac", "lp64"), set()),
+    (["cc", "-m32"], set()),
+]
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize(
+    ("compiler", "fitting"),
+    [*((c, {t}) for t, c in COMPILERS.items() if t != "cortex-m7"), *OTHER_COMPILERS],
+)
+def test_a_header_compiles_only_where_its_object_fits(compiler, fitting, tmp_path):
+    objections = {target: compile_header(target, compiler, tmp_path) for target in COMPILERS}
+    assert {target for target in COMPILERS if not objections[target]} == fitting
+    assert all("net.o needs" in objections[target] for target in COMPILERS.keys() - fitting)
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize("target", COMPILERS)
+def test_a_state_is_aligned_for_doubles_and_may_come_from_malloc(target, tmp_path):
+    bounds = "8 <= _Alignof(net_state) && _Alignof(net_state) <= _Alignof(max_align_t)"
+    source = f'_Static_assert({bounds}, "");'
+    assert not compile_header(target, [*COMPILERS[target], "-std=c11"], tmp_path, source)

@@ -1,4 +1,4 @@
-/* The least start-up code for QEMU's MPS2 AN500 board: a vector table, and the FPU turned on. */
+/* The least start-up code for QEMU's MPS2 boards: a vector table, and the FPU turned on. */
 extern void _start(void);
 
 static void reset(void) {
@@ -8,6 +8,6 @@ static void reset(void) {
 }
 
 __attribute__((used, section(".vectors"))) static void (*const vectors[])(void) = {
-    (void (*)(void))0x20400000, /* the top of the stack */
+    (void (*)(void))STACK_TOP,
     reset,
 };
