@@ -2,7 +2,7 @@
 
 The last column of a file is the target, and the others are inputs. An .npz file holds such tables,
 or single series. Forecaster takes the raw rows, with its defaults. The peers take standardised
-rows, and each has its best setting in hindsight. docs/forecaster.md says where the public files
+rows, and each has its best setting in hindsight. docs/benchmarks.md says where the public files
 come from.
 """
 

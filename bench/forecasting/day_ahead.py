@@ -2,7 +2,7 @@
 
 Each file is a CSV of hourly rows. It has either a `time` column and a column for each series, or
 three columns: a series' name, `time` and the value. Stamps are read as the wall clock shows them,
-and only the last calendar year counts. docs/forecaster.md says where the public files come from.
+and only the last calendar year counts. docs/benchmarks.md says where the public files come from.
 """
 
 import argparse

@@ -19,7 +19,7 @@ from .._forecasting.tables.schema import ONLY_ID, Coded, Columns
 from .exits import Stop
 from .messages import say
 from .state import State
-from .survey import Survey
+from .survey import SurveyedFile
 
 _ROWS_FOR_AN_ID = 8  # in a table, since taking one costs some time for each id that is known
 _FEWEST_ROWS = 2**15  # and some time besides
@@ -62,7 +62,7 @@ def as_columns(batch: pa.Table, reader: RowReader, state: State, panel: Panel) -
     return Columns(ids, stamps, batch["offset"].to_numpy(), inputs, targets)
 
 
-def _finish(table: Survey, reader: RowReader, is_cut_short: bool = False) -> None:
+def _finish(table: SurveyedFile, reader: RowReader, is_cut_short: bool = False) -> None:
     for count, kind in (table.n_empty, "empty row"), (reader.n_bad_rows, "bad row"):
         if count:
             say(f"Skipped {counted(count, kind)}")
@@ -70,7 +70,7 @@ def _finish(table: Survey, reader: RowReader, is_cut_short: bool = False) -> Non
         reader.finish()
 
 
-def whole(table: Survey, reader: RowReader) -> pa.Table:
+def whole(table: SurveyedFile, reader: RowReader) -> pa.Table:
     batches = list(filter(None, reader.read(table.blocks())))
     _finish(table, reader)
     if not batches:
@@ -78,7 +78,9 @@ def whole(table: Survey, reader: RowReader) -> pa.Table:
     return _joined(batches)
 
 
-def tables(table: Survey, reader: RowReader, state: State, stop: Stop) -> Iterator[pa.Table | None]:
+def tables(
+    table: SurveyedFile, reader: RowReader, state: State, stop: Stop
+) -> Iterator[pa.Table | None]:
     """Rows until they end or a signal comes, with None whenever there is only time passing.
 
     A file with time stamps comes whole if it is out of order. Other rows come as they are read.
@@ -110,7 +112,7 @@ def _gathered(batches: Iterator[pa.Table], state: State, is_in_order: bool) -> I
     yield from [_joined(held)] if held else ()
 
 
-def _is_in_order(table: Survey, state: State, stop: Stop) -> bool:
+def _is_in_order(table: SurveyedFile, state: State, stop: Stop) -> bool:
     """Whether no id steps back in time, up to any bad row. It reads only ids and stamps."""
     roles = dataclasses.replace(table.roles, inputs=[], targets=[])
     latest: dict[object, float] = {}

@@ -8,7 +8,7 @@ from click import ClickException
 from .._forecasting.files.faults import listed, quoted
 from .._forecasting.files.hints import Roles
 from .._forecasting.files.kinds import Kind, folded
-from .._forecasting.files.layout import Layout
+from .._forecasting.files.layout import FileLayout
 from .messages import say, warn
 from .options import Options
 
@@ -45,7 +45,7 @@ def _resolve(given: Sequence[str], names: list[str]) -> list[str]:
     return list(dict.fromkeys(map(own_name, given)))
 
 
-def _is_counter(layout: Layout, j: int) -> bool:
+def _is_counter(layout: FileLayout, j: int) -> bool:
     cells, name = layout.sample[j], layout.names[j]
     if not all(re.fullmatch(r"[0-9]{1,18}(\.0)?", cell) for cell in cells):
         return False
@@ -56,7 +56,7 @@ def _is_counter(layout: Layout, j: int) -> bool:
     return is_believable and counts == list(range(counts[0], counts[0] + len(counts)))
 
 
-def choose_roles(layout: Layout, options: Options, may_grow: bool) -> Roles:
+def choose_roles(layout: FileLayout, options: Options, may_grow: bool) -> Roles:
     """The roles for a new model. If the sample `may_grow`, a column of NA counts as numeric."""
     names = layout.names
     given = options.targets, options.inputs, options.time, [options.id] if options.id else []
@@ -79,7 +79,7 @@ def choose_roles(layout: Layout, options: Options, may_grow: bool) -> Roles:
     return _checked(Roles(targets, inputs, time, ids, labels, names))
 
 
-def undecided(layout: Layout, roles: Roles, options: Options) -> list[str]:
+def undecided(layout: FileLayout, roles: Roles, options: Options) -> list[str]:
     """The columns, empty so far, that would change `roles` if they turned out to hold numbers."""
     after_target = len(layout.names) if options.targets else layout.names.index(roles.targets[0])
     pairs = list(zip(layout.names, layout.kinds, strict=True))
@@ -127,7 +127,7 @@ def _checked(roles: Roles) -> Roles:
     return roles
 
 
-def announce(roles: Roles, layout: Layout, options: Options, is_resumed: bool) -> None:
+def announce(roles: Roles, layout: FileLayout, options: Options, is_resumed: bool) -> None:
     """Say which columns are used, and why the others are not."""
     say(f"Target: {listed(roles.targets)}")
     say(f"Inputs: {listed(roles.inputs) or 'none'}, besides the target's own past")

@@ -8,13 +8,13 @@ from click import ClickException
 
 from .._forecasting.files.faults import listed, quoted
 from .._forecasting.files.hints import Roles
-from .._forecasting.files.layout import Layout
+from .._forecasting.files.layout import FileLayout
 from .._forecasting.tables.date_forms import form_of_digits
 from .._forecasting.tables.dates import BadStamp, Dates
 from .options import Options
 
 
-def check_doubts(layout: Layout, roles: Roles, options: Options) -> None:
+def check_doubts(layout: FileLayout, roles: Roles, options: Options) -> None:
     first = layout.sample[0]
     has_spaces = all(" " in cell for cell in [*first, layout.names[0]])
     if len(layout.names) == 1 and has_spaces and not options.separator:

@@ -23,7 +23,7 @@ from .options import Options
 from .paths import check_files
 from .pictures import check_picture
 from .state import State, in_use
-from .survey import Survey, survey
+from .survey import SurveyedFile, survey
 
 
 class Opened(NamedTuple):
@@ -32,7 +32,7 @@ class Opened(NamedTuple):
     options: Options
     state: State
     roles: Roles
-    table: tuple[Survey, RowReader] | None
+    table: tuple[SurveyedFile, RowReader] | None
 
 
 @contextlib.contextmanager
@@ -66,7 +66,7 @@ def opened(options: Options, saves: bool) -> Iterator[Opened]:
         yield result
 
 
-def _reader(table: Survey, state: State) -> RowReader:
+def _reader(table: SurveyedFile, state: State) -> RowReader:
     """The types of a Parquet file tell of its zone, and of whether its ids are integers."""
     panel, roles, typed = state.panel, table.roles, table.source.parquet
     for field in typed.schema_arrow if typed else ():

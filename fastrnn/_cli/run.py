@@ -22,7 +22,7 @@ from .options import Options
 from .pictures import save_chart
 from .results import Results
 from .summary import summarise, summarise_times
-from .survey import Survey
+from .survey import SurveyedFile
 
 SECONDS_BETWEEN_SAVES = 10.0
 MOST_TIME_SAVING = 0.05  # as a share of the run: a large fleet is saved less often
@@ -68,7 +68,7 @@ class _Run:
         if self._is_live:  # whose rows cannot be read again
             output.check(is_whole=True)
 
-    def follow(self, table: Survey, reader: RowReader, stop: Stop) -> None:
+    def follow(self, table: SurveyedFile, reader: RowReader, stop: Stop) -> None:
         """Learn rows until they end or a signal comes."""
         source, is_live = table.source, self._is_live
         size, unit = (None, " rows") if is_live else (source.status.st_size, "B")

@@ -12,11 +12,11 @@ from click import ClickException
 from .._forecasting.files.faults import BadRow, listed
 from .._forecasting.files.hints import Roles
 from .._forecasting.files.kinds import Kind, folded
-from .._forecasting.files.layout import Layout, find_layout
+from .._forecasting.files.layout import FileLayout, find_layout
 from .._forecasting.files.numbers import Missing
 from .._forecasting.files.separator import UnclearSeparator
 from .._forecasting.files.source import BLOCK_SIZE, Source
-from .._forecasting.files.table import OPEN_QUOTE, Records, Table
+from .._forecasting.files.splitter import OPEN_QUOTE, Records, Splitter
 from .._forecasting.files.typed import Split, json_blocks, parquet_blocks, typed_layout
 from .columns import choose_roles, match_roles, undecided
 from .messages import say
@@ -29,12 +29,12 @@ _MOST_ROWS_HELD = 10  # of a pipe, while they leave its layout open
 
 
 @dataclasses.dataclass
-class Survey:
+class SurveyedFile:
     """`head` is the text that has been taken from a pipe so far."""
 
     source: Source
     options: Options
-    layout: Layout
+    layout: FileLayout
     roles: Roles
     head: str = ""
     n_empty: int = 0
@@ -50,7 +50,7 @@ class Survey:
         pairs = enumerate(zip(layout.names, layout.kinds, strict=True), 1)
         needed = [n for n, (name, kind) in pairs if kind is Kind.NUMBER or name in self.roles.used]
         shape = layout.separator, layout.first_line, layout.width, max(needed, default=1)
-        table, n_above = Table(layout.names, *shape), layout.first_line - 1
+        table, n_above = Splitter(layout.names, *shape), layout.first_line - 1
         for text in texts:
             if n_above > 0:
                 lines = io.StringIO(text).readlines()
@@ -76,7 +76,7 @@ def _samples(source: Source) -> Iterator[tuple[str, bool]]:
     yield text, False
 
 
-def survey(source: Source, options: Options, saved: Roles | None) -> Survey | None:
+def survey(source: Source, options: Options, saved: Roles | None) -> SurveyedFile | None:
     """None means that there are no rows."""
     if source.format != "csv":
         return _survey_typed(source, options, saved)
@@ -107,7 +107,7 @@ def survey(source: Source, options: Options, saved: Roles | None) -> Survey | No
                 has_waited = True
                 continue
         say(f"Reading {source.name}: {layout}")
-        return Survey(source, options, layout, roles, text)
+        return SurveyedFile(source, options, layout, roles, text)
 
     records = Records(text, 1, ",")
     if len(list(records)) < _SAMPLE_LINES and records.rest:
@@ -121,7 +121,7 @@ def survey(source: Source, options: Options, saved: Roles | None) -> Survey | No
     return None
 
 
-def _survey_typed(source: Source, options: Options, saved: Roles | None) -> Survey | None:
+def _survey_typed(source: Source, options: Options, saved: Roles | None) -> SurveyedFile | None:
     head = "" if source.parquet else next((text for text in source if text.strip()), "")
     splits = parquet_blocks(source.parquet) if source.parquet else json_blocks([head])
     block, faults = next(splits, None) or (None, [])
@@ -132,5 +132,9 @@ def _survey_typed(source: Source, options: Options, saved: Roles | None) -> Surv
     layout = typed_layout(block, Missing(options.missing))
     say(f"Reading {source.name}")
     if saved:
-        return Survey(source, options, layout, match_roles(saved, layout.names, options), head)
-    return Survey(source, options, layout, choose_roles(layout, options, source.is_live), head)
+        return SurveyedFile(
+            source, options, layout, match_roles(saved, layout.names, options), head
+        )
+    return SurveyedFile(
+        source, options, layout, choose_roles(layout, options, source.is_live), head
+    )

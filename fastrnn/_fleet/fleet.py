@@ -12,7 +12,7 @@ from .._kernels.machine import aligned_zeros
 from .._kernels.stream import ADVANCE, CHECK, FIRST_WILD, LEARN, PREDICT, STEP
 from .._models.model import Model, Predictions, handle_of, migrate_streams
 from .._runtime import checks
-from .._runtime.arrays import Arrays, initial_state, prefixed, under
+from .._runtime.arrays import Arrays, prefixed, under
 from .._runtime.errors import WILD_VALUE, warn_caller
 from .._runtime.frames import is_pandas
 from .._runtime.gate import Gate, install_gate
@@ -22,6 +22,7 @@ from .._runtime.rows import Batch, Columns, Matrix
 from .._saving.files import Header
 from .._saving.snapshots import Saveable, rebuild, saved_type, snapshot_of
 from .backend import Backend, Visits
+from .forecasts import Forecasts, OffersForecasts
 from .ids import Id, Ids, Indices, as_id, as_ids
 from .local import LocalBackend
 from .schedule import usable_cores
@@ -62,6 +63,7 @@ class Fleet(Saveable):
     _handle: Handle  # the template's
     _threads: int | None
     _backend: Backend
+    _offered: Forecasts | None = None
     _lock: Any
 
     def __init__(self, template: Model, *, threads: int | None = None) -> None:
@@ -78,6 +80,9 @@ class Fleet(Saveable):
         self._template = copy.deepcopy(template)
         self._template._become_template()
         self._handle, self._lock = handle_of(self._template), fork_safe_lock()
+        if isinstance(self._template, OffersForecasts):
+            self._offered = self._template._for_a_fleet()
+            self._foreign_keys = self._offered.foreign_keys
         self._backend = backend(self._template)
 
     @property
@@ -147,7 +152,7 @@ class Fleet(Saveable):
             mode, width = self._forecasts("intervals").ask_for_intervals(mode, width)
         batch, out, columns = self._visit(ids, names, X, y, mode, width, progress)
         if intervals:
-            return self._forecasts("intervals").with_intervals(handle, batch, out)
+            return self._forecasts("intervals").with_intervals(batch, out)
         return batch.like_targets(out, columns.get("targets"))
 
     def predict(self, ids: Any, X: ArrayLike | None = None) -> Predictions:
@@ -249,8 +254,7 @@ class Fleet(Saveable):
             self._warn(names, self._backend.visit(visits, False))
 
         with self._lock:
-            result: Forecast = forecasts.forecast(self._template, visit, names, steps, X, quantiles)
-        return result
+            return forecasts.forecast(visit, names, steps, X, quantiles)
 
     def report(self, ids: Any = None) -> "Report":
         """`Forecaster.report` for many streams at once.
@@ -270,13 +274,12 @@ class Fleet(Saveable):
             names = list(known) if ids is None else as_ids(ids).tolist()
             for unknown in (name for name in names if name not in known):
                 raise KeyError(unknown)
-            result: Report = forecasts.report(self._template, self._backend, names)
-        return result
+            return forecasts.report(self._backend, names)
 
-    def _forecasts(self, wish: str) -> Any:
-        if (forecasts := self._template._fleet_forecasts) is None:
+    def _forecasts(self, wish: str) -> Forecasts:
+        if self._offered is None:
             raise ValueError(f"{wish} needs a fleet of Forecasters, not of {self._template!r}")
-        return forecasts
+        return self._offered
 
     def _warn(self, ids: Ids, results: Indices) -> None:
         if not np.count_nonzero(results):
@@ -338,10 +341,10 @@ class Fleet(Saveable):
     def _restore(cls, header: Header, arrays: Arrays) -> Self:
         template = rebuild(header["template"], under("template.", arrays))
         fleet = cls(template, threads=header["threads"])
-        (backend, handle, _), names = _interior(fleet), as_ids(header["ids"]).tolist()
-        if header["template"].get("is_partial"):
-            arrays = prefixed("streams.", initial_state(handle.memory, (len(names),))) | arrays
-        backend.adopt(names, arrays)
+        names, streams = as_ids(header["ids"]).tolist(), under("streams.", arrays)
+        if forecasts := fleet._offered:
+            streams = forecasts.completed(header["template"], streams, len(names))
+        _interior(fleet)[0].adopt(names, arrays | prefixed("streams.", streams))
         return fleet
 
     @classmethod

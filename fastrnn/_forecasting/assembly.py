@@ -5,22 +5,22 @@ from collections.abc import Callable
 
 from .._kernels.machine import PartList
 from . import recipe as recipes
-from .stages.committee import Committee
-from .stages.dead_times import TAPS, DeadTimes, DeadTimeSpec
-from .stages.features import BIAS, Feature
-from .stages.inputs import Inputs, InputSpec
-from .stages.least_squares import RlsSpec
-from .stages.multi_step import MultiStep
-from .stages.network import NetworkSpec, RecurrentExpert
-from .stages.one_step import OneStep
-from .stages.periods import WEEK
-from .stages.pipeline import Pipeline
-from .stages.plain import PlainLearner
-from .stages.rolling_origin import RollingOrigin
-from .stages.scaler import Scaler, ScalerSpec
-from .stages.season import Season
-from .stages.signals import Signals
-from .stages.target import Target, TargetKind
+from .kernels.committee import Committee
+from .kernels.dead_times import TAPS, DeadTimes, DeadTimeSpec
+from .kernels.features import BIAS, Feature
+from .kernels.inputs import Inputs, InputSpec
+from .kernels.least_squares import RlsSpec
+from .kernels.multi_step import MultiStep
+from .kernels.network import NetworkSpec, RecurrentExpert
+from .kernels.one_step import OneStep
+from .kernels.periods import WEEK
+from .kernels.pipeline import Pipeline
+from .kernels.plain import PlainLearner
+from .kernels.rolling_origin import RollingOrigin
+from .kernels.scaler import Scaler, ScalerSpec
+from .kernels.season import Season
+from .kernels.signals import Signals
+from .kernels.target import Target, TargetKind
 
 _FEWEST_LAGS = 8
 _N_SNAPSHOTS = {"small": 2, "medium": 3}  # open trials with inputs; each is a whole predictor

@@ -14,7 +14,7 @@ from .._models.networks import Elman, OutputFeedback
 from .._models.scaling import is_identity
 from .._saving.files import Header
 from .._saving.snapshots import rebuild, snapshot_of
-from .stages.plain import CHANGES, PlainLearner
+from .kernels.plain import CHANGES, PlainLearner
 
 Factory = Callable[[int, int], Learner]
 

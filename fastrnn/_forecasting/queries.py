@@ -12,10 +12,10 @@ from .._kernels.machine import Buffer
 from .._runtime import checks
 from .._runtime.handle import Handle
 from .._runtime.rows import Batch, Matrix, as_floats, match_columns
+from .kernels.counts import BASELINE_ERROR, N_SCORED, SQUARED_ERROR
+from .kernels.stream import FORECAST_WIDTH
+from .kernels.uncertainty import LOWER_KNOT, UPPER_KNOT, knot_scores
 from .results import Forecast, Report
-from .stages.counts import BASELINE_ERROR, N_SCORED, SQUARED_ERROR
-from .stages.stream import FORECAST_WIDTH
-from .stages.uncertainty import LOWER_KNOT, UPPER_KNOT, knot_scores
 
 Array = NDArray[Any]
 

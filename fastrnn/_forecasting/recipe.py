@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from .stages import features
-from .stages.dead_times import DeadTimeSpec
-from .stages.direct import DirectSpec
-from .stages.features import Feature
-from .stages.least_squares import RlsSpec
-from .stages.multi_step import MultiStepSpec
-from .stages.network import NetworkSpec
-from .stages.smoothing import Smoother, SmoothingSpec
+from .kernels import features
+from .kernels.dead_times import DeadTimeSpec
+from .kernels.direct import DirectSpec
+from .kernels.features import Feature
+from .kernels.least_squares import RlsSpec
+from .kernels.multi_step import MultiStepSpec
+from .kernels.network import NetworkSpec
+from .kernels.smoothing import Smoother, SmoothingSpec
 
 Recipe = dict[str, Any]  # in JSON's terms
 Term = tuple[str, str, int, int]  # a kind of feature, whose it is, and its range of orders

@@ -1,1 +1,1 @@
-"""Networks, learners and the forecaster: each checks its settings and assembles compiled parts."""
+"""Networks and learners: each checks its settings and assembles compiled parts."""

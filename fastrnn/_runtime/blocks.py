@@ -46,7 +46,7 @@ class Block:
         self.checked_dtype: Any = None  # that of the caller's last `out`
 
 
-class Blocks:
+class BlockPool:
     """The blocks of a stream's last few forms of call."""
 
     __slots__ = ("_by_form", "_most_rows", "_sizes")

@@ -15,9 +15,6 @@ from .migrations import FORMAT_VERSION
 if TYPE_CHECKING:
     from .. import Fleet, Model, TableForecaster
 
-# Keys of the header that a layer above has added, and that the model only carries along.
-_CARRIED = ("cli",)
-
 
 class MissingClassError(ImportError, ValueError):
     """A file is whole, but names a class of the user's that this process does not have."""
@@ -61,6 +58,7 @@ class Saveable:
     A subclass of ours annotates its attributes on the class, to tell them from a user's.
     """
 
+    _foreign_keys: tuple[str, ...] = ()  # of the header: others write them, and this carries them
     _carried: Header = {}  # noqa: RUF012 (replaced, never changed)
 
     def _snapshot(self) -> tuple[Header, Arrays]:
@@ -85,6 +83,9 @@ class Saveable:
             The file's name, with any suffix. An old file stays whole until the new one is.
         """
         files.write(path, *snapshot_of(self))
+
+    def _carry(self, header: Header) -> None:
+        self._carried = {key: header[key] for key in self._foreign_keys if key in header}
 
     def _full_snapshot(self) -> tuple[Header, Arrays]:
         own, arrays = self._snapshot()
@@ -164,7 +165,7 @@ def rebuild(header: Header, arrays: Arrays, source: PathLike = "the pickle") -> 
         raise
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{source} is damaged: {error!r}") from error
-    thing._carried = {key: header[key] for key in _CARRIED if key in header}
+    thing._carry(header)
     if subclass:
         if not _is_ours(subclass.kind):
             base, thing = thing, object.__new__(subclass.kind)

@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 import fastrnn as fr
 from fastrnn._forecasting.files import source
 from fastrnn._forecasting.files.reader import RowReader
-from fastrnn._forecasting.files.table import Table
+from fastrnn._forecasting.files.splitter import Splitter
 from tests.cli.support import (
     HEADER,
     HOURS,
@@ -438,7 +438,7 @@ def test_both_parsers_give_back_what_was_written_however_it_is_cut(rows, quoting
     text = io.StringIO()
     csv.writer(text, quoting=quoting, lineterminator="\n").writerows(rows)
     lines = io.StringIO(text.getvalue()).readlines()
-    splitter, found = Table(["a", "b"], ",", 1, 2), []
+    splitter, found = Splitter(["a", "b"], ",", 1, 2), []
     for start in range(0, len(lines), lines_at_once):
         block, faults = splitter.split("".join(lines[start : start + lines_at_once]))
         assert not faults

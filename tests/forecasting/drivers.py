@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastrnn._forecasting.stages.lags import Lags
-from fastrnn._forecasting.stages.season import Season
+from fastrnn._forecasting.kernels.lags import Lags
+from fastrnn._forecasting.kernels.season import Season
 from fastrnn._kernels.linalg import assign
 from fastrnn._kernels.machine import (
     Memory,

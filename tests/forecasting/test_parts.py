@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fastrnn._forecasting.stages.covariance import TiledCovariance
-from fastrnn._forecasting.stages.least_squares import NestedRls, RlsSpec
-from fastrnn._forecasting.stages.mixer import Ranking
+from fastrnn._forecasting.kernels.covariance import TiledCovariance
+from fastrnn._forecasting.kernels.least_squares import NestedRls, RlsSpec
+from fastrnn._forecasting.kernels.mixer import Ranking
 from fastrnn._kernels.linalg import assign, dot
 from fastrnn._kernels.machine import (
     constant,

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from fastrnn._forecasting.stages.blend import Blend, BlendSpec
-from fastrnn._forecasting.stages.cleaner import (
+from fastrnn._forecasting.kernels.blend import Blend, BlendSpec
+from fastrnn._forecasting.kernels.cleaner import (
     HELD,
     MISSING,
     PEAK,
@@ -15,14 +15,14 @@ from fastrnn._forecasting.stages.cleaner import (
     Cleaner,
     CleanerSpec,
 )
-from fastrnn._forecasting.stages.direct import Direct, DirectSpec
-from fastrnn._forecasting.stages.extent import Range
-from fastrnn._forecasting.stages.guard import Guard, GuardSpec
-from fastrnn._forecasting.stages.lags import Lags
-from fastrnn._forecasting.stages.scaler import Scaler, ScalerSpec
-from fastrnn._forecasting.stages.smoothing import Smoother, Smoothing, SmoothingSpec
-from fastrnn._forecasting.stages.tolerance import Tolerance, ToleranceSpec
-from fastrnn._forecasting.stages.uncertainty import Uncertainty, UncertaintySpec
+from fastrnn._forecasting.kernels.direct import Direct, DirectSpec
+from fastrnn._forecasting.kernels.extent import Range
+from fastrnn._forecasting.kernels.guard import Guard, GuardSpec
+from fastrnn._forecasting.kernels.lags import Lags
+from fastrnn._forecasting.kernels.scaler import Scaler, ScalerSpec
+from fastrnn._forecasting.kernels.smoothing import Smoother, Smoothing, SmoothingSpec
+from fastrnn._forecasting.kernels.tolerance import Tolerance, ToleranceSpec
+from fastrnn._forecasting.kernels.uncertainty import Uncertainty, UncertaintySpec
 from fastrnn._kernels.linalg import assign
 from fastrnn._kernels.machine import inline, scratch
 from tests.forecasting.drivers import Driver, SeasonDriver

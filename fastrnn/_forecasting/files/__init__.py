@@ -1,2 +1,2 @@
-"""From bytes to rows and back. `source` gives text, `layout` finds the table in it, and `table`
-or `typed` splits that into cells. `reader` converts the wanted ones, and `destination` writes."""
+"""From bytes to rows and back. `source` gives text, `layout` finds the table in it, and
+`splitter` or `typed` makes cells. `reader` converts the wanted ones, and `destination` writes."""

@@ -49,7 +49,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Block:
+class Cells:
     """Some rows of a table, by column. A typed file may have numbers as well as text."""
 
     names: list[str]
@@ -60,7 +60,7 @@ class Block:
         cells = pc.utf8_trim_whitespace(as_text(self.columns[position]))
         return Column(self.names[position], cells, self.lines)
 
-    def where(self, flags: NDArray[np.bool_]) -> "Block":
+    def where(self, flags: NDArray[np.bool_]) -> "Cells":
         if flags.all():
             return self
-        return Block(self.names, [cells.filter(flags) for cells in self.columns], self.lines[flags])
+        return Cells(self.names, [cells.filter(flags) for cells in self.columns], self.lines[flags])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .kinds import DATE, Kind, are_mostly_dates, folded, kind_of, usual_kind
 from .numbers import Missing, possible_marks
-from .table import Record
+from .splitter import Record
 
 _UNIT = re.compile(
     r"[\[(].*[])]|°.{0,2}|[%$€£]|[a-zµ]{1,3}/[a-z]{1,3}[23²³]?|[km]?(wh?|m|g|s)|[hkm]?pa|hz|rpm"

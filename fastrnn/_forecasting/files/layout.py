@@ -20,11 +20,11 @@ from .hints import Hints
 from .kinds import Kind, folded, kind_of, usual_kind
 from .numbers import Missing, possible_marks
 from .separator import SEPARATORS, find_separator
-from .table import Record, Records
+from .splitter import Record, Records
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """A table. `kinds` and `sample` are by column, and `width` counts empty trailing cells too."""
 
     separator: str
@@ -87,7 +87,7 @@ def _guess_header(
     return header, body.first_line
 
 
-def find_layout(text: str, hints: Hints, missing: Missing, wanted: set[str]) -> Layout | None:
+def find_layout(text: str, hints: Hints, missing: Missing, wanted: set[str]) -> FileLayout | None:
     """The table that begins in `text`, or None if no row of numbers or dates has come yet.
 
     `wanted` holds `folded` names that the header is expected to have.
@@ -140,7 +140,7 @@ def find_layout(text: str, hints: Hints, missing: Missing, wanted: set[str]) -> 
     rows = [r for r in rows if len(r.cells) >= n_least and not any(r.cells[n_columns:])] or rows
     padding = [Kind.EMPTY] * n_columns
     by_column = zip(*((kinds[r.line] + padding)[:n_columns] for r in rows), strict=True)
-    return Layout(
+    return FileLayout(
         separator,
         header,
         units,

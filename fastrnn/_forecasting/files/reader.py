@@ -15,13 +15,13 @@ from ..tables.date_forms import fits, form_of_digits
 from ..tables.dates import BadStamp, Dates
 from ..tables.panel import Panel
 from ..tables.rows import NEVER
-from .cells import NO_SPELLING, Block, Column, Lines, first
+from .cells import NO_SPELLING, Cells, Column, Lines, first
 from .faults import BadRow, Unclear, quoted
 from .hints import Forms, Hints, Roles
 from .kinds import Kind, are_mostly_dates, folded
-from .layout import Layout
+from .layout import FileLayout
 from .numbers import Missing, Numbers, possible_marks, respelling, swap_marks
-from .table import NO_SEPARATOR
+from .splitter import NO_SEPARATOR
 from .typed import Split
 
 _TOTALS = (
@@ -40,7 +40,7 @@ class RowReader:
     """
 
     def __init__(
-        self, layout: Layout, roles: Roles, hints: Hints, known: Forms, panel: Panel
+        self, layout: FileLayout, roles: Roles, hints: Hints, known: Forms, panel: Panel
     ) -> None:
         self._roles, self._positions = roles, {name: j for j, name in enumerate(layout.names)}
         sample = dict(zip(layout.names, layout.sample, strict=True))
@@ -64,7 +64,7 @@ class RowReader:
         self._known_ids: set[str] = set()
         self._spellings: dict[str, str] = {}
         self._dated = [n for n in roles.labels if not roles.time and are_mostly_dates(sample[n])]
-        self._last_block: Block | None = None
+        self._last_block: Cells | None = None
         self._may_end_in_a_sum = layout.kinds[0] is not Kind.DATE and not roles.time
         self._sum = self._last_target = self._n_terms = 0.0  # of the first target
         self._skips_bad_rows, self.n_bad_rows = hints.on_error == "skip", 0
@@ -116,7 +116,7 @@ class RowReader:
     def _stops_at(self, fault: BadRow) -> bool:
         return not self._skips_bad_rows or isinstance(fault, Unclear)
 
-    def _good_rows(self, block: Block, faults: list[BadRow]) -> tuple[Any, list[BadRow]]:
+    def _good_rows(self, block: Cells, faults: list[BadRow]) -> tuple[Any, list[BadRow]]:
         """Each try finds all the rows with one kind of fault in one column."""
         while True:
             faults.sort(key=lambda fault: fault.line)
@@ -132,7 +132,7 @@ class RowReader:
                     self._note_end(block, batch)
                 return batch, faults
 
-    def _note_end(self, block: Block, batch: pa.Table) -> None:
+    def _note_end(self, block: Cells, batch: pa.Table) -> None:
         self._last_block = block
         if self._may_end_in_a_sum and self._roles.targets:
             values = np.nan_to_num(batch["target 0"].to_numpy())
@@ -155,7 +155,7 @@ class RowReader:
                 cause = f"{quoted(cell)} is not a date. If the row holds totals, remove it"
                 raise column.fault(len(column.lines) - 1, cause)
 
-    def _convert(self, block: Block) -> pa.Table:
+    def _convert(self, block: Cells) -> pa.Table:
         roles = self._roles
 
         def column(name: str) -> Column:
@@ -232,7 +232,7 @@ class RowReader:
         return pa.array(names, pa.string()).take(coded.indices)
 
 
-def _is_clock(layout: Layout) -> bool:
+def _is_clock(layout: FileLayout) -> bool:
     """Whether the first column has dates in digits, or numbers that nearly always rise."""
     cells = [cell for cell in layout.sample[0] if not cell[:1].isalpha()]
     if layout.kinds[0] is not Kind.NUMBER:

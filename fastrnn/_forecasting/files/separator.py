@@ -5,7 +5,7 @@ import re
 from .hints import Hints
 from .kinds import DATE
 from .numbers import possible_marks
-from .table import NO_SEPARATOR
+from .splitter import NO_SEPARATOR
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 

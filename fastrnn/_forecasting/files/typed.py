@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 import pyarrow.json
 from pyarrow import parquet
 
-from .cells import Block, as_text
+from .cells import Cells, as_text
 from .faults import BadRow
 from .kinds import Kind, kind_of, usual_kind
-from .layout import Layout
+from .layout import FileLayout
 from .numbers import Missing
 
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"}
@@ -25,7 +25,7 @@ _SAMPLE_ROWS = 1000
 _PERIODS = {"Y-DEC": ("Y", 1), "A-DEC": ("Y", 1), "Q-DEC": ("M", 3), "min": ("m", 1)}
 _PERIODS |= {unit: (unit, 1) for unit in "MDhs"}
 
-Split = tuple[Block, list[BadRow]]
+Split = tuple[Cells, list[BadRow]]
 
 
 def format_of(path: str) -> str:
@@ -54,7 +54,7 @@ def parquet_blocks(file: parquet.ParquetFile) -> Iterator[Split]:
             lines = line + np.arange(len(batch))
             columns = [pa.array(span.start + span.step * (lines - 2)) for span in ranges.values()]
             columns += [_plain(_as_dates(batch.column(j), schema.field(j))) for j in order]
-            yield Block([*ranges, *(schema.names[j] for j in order)], columns, lines), []
+            yield Cells([*ranges, *(schema.names[j] for j in order)], columns, lines), []
             line += len(batch)
 
 
@@ -102,7 +102,7 @@ def json_blocks(texts: Iterable[str]) -> Iterator[Split | None]:
             columns, lines, faults = _by_python(text, line)
         names, line = names or list(columns), line + text.count("\n")
         nothing = pa.nulls(len(lines))
-        yield Block(names, [_plain(columns.get(name, nothing)) for name in names], lines), faults
+        yield Cells(names, [_plain(columns.get(name, nothing)) for name in names], lines), faults
 
 
 def _by_arrow(text: str, n_lines: int) -> dict[str, pa.Array] | None:
@@ -149,10 +149,10 @@ def _by_python(text: str, first_line: int) -> tuple[dict[str, pa.Array], Any, li
     return {name: column(name) for name in names}, np.array(list(rows), np.int64), faults
 
 
-def typed_layout(block: Block, missing: Missing) -> Layout:
+def typed_layout(block: Cells, missing: Missing) -> FileLayout:
     sample = [tuple(as_text(cells[:_SAMPLE_ROWS]).to_pylist()) for cells in block.columns]
     kinds = [
         Kind.NUMBER if _is_number(cells.type) else usual_kind([kind_of(t, missing) for t in texts])
         for cells, texts in zip(block.columns, sample, strict=True)
     ]
-    return Layout(",", None, None, 1, len(kinds), block.names, kinds, sample, is_typed=True)
+    return FileLayout(",", None, None, 1, len(kinds), block.names, kinds, sample, is_typed=True)

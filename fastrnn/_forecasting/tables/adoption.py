@@ -3,7 +3,7 @@
 from ..._fleet.fleet import Fleet, template_handle
 from ..._saving.files import Header
 from ..model import Forecaster
-from .history import History
+from .history import RecentRows
 from .panel import Panel
 from .rows import Rows
 from .schema import ONLY_ID, Schema
@@ -20,7 +20,7 @@ def adopt(model: Forecaster | Fleet, categories: Header | None) -> Panel:
     inputs, targets = (tuple(names.get(role, ())) for role in ("inputs", "targets"))
     is_named = len(inputs) == fleet.template.n_inputs
     schema = Schema("", targets if is_named else (), "" if fleet is model else None, inputs, kinds)
-    timeline = Timeline(History.blank(0, fleet.template.n_outputs))
+    timeline = Timeline(RecentRows.blank(0, fleet.template.n_outputs))
     timeline.register(list(fleet), Rows.none())
     timeline.clocks["is_started"][:] = True
     return Panel(schema, fleet, timeline)

@@ -10,11 +10,11 @@ from ..._fleet.fleet import Fleet
 from ..._runtime.rows import Matrix
 from .ahead import predict
 from .feeding import advance, periods_of
-from .history import History
+from .history import RecentRows
 from .panel import Panel, Predicted
 from .rows import NEVER, Flags, Integers, Rows, Stamps, is_first, rank_in_run, run_edges
 from .schema import Columns
-from .steps import Steps, Window
+from .steps import RecentStamps, Steps
 from .timeline import Timeline
 from .zones import localize
 
@@ -84,7 +84,7 @@ def _copy_for(panel: Panel, columns: Columns) -> Panel:
     if panel.tz and not panel.schema.zone:
         offsets = localize(panel.tz, columns.stamps)[1]
     if np.any(columns.stamps - offsets <= newest[columns.ids.codes]):
-        history = History.blank(0, panel.template.n_outputs)
+        history = RecentRows.blank(0, panel.template.n_outputs)
         timeline = Timeline(history, timeline.every, timeline.lateness, timeline.is_dated)
         return Panel(panel.schema, Fleet(panel.template), timeline, panel.tz)
     panel.fleet = panel.copy_of(ids[ids >= 0])
@@ -136,7 +136,7 @@ def _stamps_at(
     places = table.last_until(ids, ticks)
     last, following = table.rows[places], table.rows[places + 1]
     at = (last.ticks < ticks) & np.isfinite(steps.lengths[ids])
-    window = Window(last.instants[at, None], last.utc_offsets[at, None])
+    window = RecentStamps(last.instants[at, None], last.utc_offsets[at, None])
     counts = (ticks - last.ticks)[at, None]
     ahead, offsets = steps.take(ids[at]).after(window, counts, panel.timeline.is_dated, panel.tz)
     stamps = last.stamps.astype(ahead.dtype)

@@ -16,12 +16,13 @@ from ..._runtime.arrays import Arrays
 from ..._runtime.locks import fork_safe_lock
 from ..._saving.files import Header
 from ..._saving.snapshots import Saveable
+from .. import packing
 from ..migrations.tables import to_format_3
 from ..model import Forecaster
 from . import frames, storage
 from .ahead import Outlook
 from .backtest import backtest
-from .history import History
+from .history import RecentRows
 from .panel import Outcome, Panel, Predicted, new_fleet
 from .results import Table, Writer, in_order_of_id
 from .rows import Rows, Status
@@ -75,6 +76,7 @@ class TableForecaster(Saveable):
     array([50., 50., 50., 50., 50., 10., 10.])
     """
 
+    _foreign_keys = packing.FOREIGN_KEYS
     _panel: Panel
     _lock: Any
 
@@ -102,7 +104,7 @@ class TableForecaster(Saveable):
         self._panel = Panel(
             schema,
             new_fleet(template, client),
-            Timeline(History.blank(0, len(schema.targets)), parse_every(every), late),
+            Timeline(RecentRows.blank(0, len(schema.targets)), parse_every(every), late),
             tz,
             None if expire is None else parse_span("expire", expire),
             client=client,

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .rows import NEVER, Flags, Integers, Rows, is_first, previous, rank_in_run, run_edges
-from .steps import FEWEST_AKIN, WINDOW, Steps, Window, are_akin
+from .steps import FEWEST_AKIN, WINDOW, RecentStamps, Steps, are_akin
 
 _ROWS_AT_ONCE = 2**11  # whose windows stay in the cache
 
 
 @dataclasses.dataclass(frozen=True)
-class History:
+class RecentRows:
     """The fields of `Rows`, by id and then from old to new. They are never changed in place."""
 
     instants: NDArray[Any]
@@ -21,22 +21,22 @@ class History:
     targets: NDArray[Any]
 
     @classmethod
-    def blank(cls, n_ids: int, n_targets: int) -> "History":
+    def blank(cls, n_ids: int, n_targets: int) -> "RecentRows":
         shape = n_ids, WINDOW
         targets = np.full((*shape, n_targets), np.nan)
         return cls(np.full(shape, NEVER), np.zeros(shape, np.int64), targets)
 
-    def __getitem__(self, ids: Any) -> "History":
-        return History(*(field[ids] for field in vars(self).values()))
+    def __getitem__(self, ids: Any) -> "RecentRows":
+        return RecentRows(*(field[ids] for field in vars(self).values()))
 
-    def __add__(self, more: "History") -> "History":
-        return History(
+    def __add__(self, more: "RecentRows") -> "RecentRows":
+        return RecentRows(
             *map(np.concatenate, zip(vars(self).values(), vars(more).values(), strict=True))
         )
 
     @property
-    def window(self) -> Window:
-        return Window(self.instants, self.utc_offsets)
+    def window(self) -> RecentStamps:
+        return RecentStamps(self.instants, self.utc_offsets)
 
     def targets_of(self, position: int) -> Rows:
         """An id's rows that have a target, without their inputs."""
@@ -61,21 +61,21 @@ class History:
         places += (places >= WINDOW) * (n_most - counts)[:, None]
         return np.concatenate([old, new], axis=1)[np.arange(len(ids))[:, None], places]
 
-    def window_after(self, rows: Rows) -> Window:
+    def window_after(self, rows: Rows) -> RecentStamps:
         """For each id of these rows, which are in the order of id and time."""
         starts, ends = run_edges(rows.ids)
         ids = rows.ids[starts]
-        return Window(
-            *(self._until(f, getattr(rows, f), ids, starts, ends) for f in Window._fields)
+        return RecentStamps(
+            *(self._until(f, getattr(rows, f), ids, starts, ends) for f in RecentStamps._fields)
         )
 
-    def after(self, rows: Rows) -> "History":
+    def after(self, rows: Rows) -> "RecentRows":
         (starts, ends), fields = run_edges(rows.ids), {}
         for name, old in vars(self).items():
             new = self._until(name, getattr(rows, name), rows.ids[starts], starts, ends)
             fields[name] = old.astype(new.dtype)
             fields[name][rows.ids[starts]] = new
-        return History(**fields)
+        return RecentRows(**fields)
 
     def before(self, field: str, rows: Rows) -> Any:
         """Of the row before each."""
@@ -112,12 +112,12 @@ class History:
         """
         order = np.argsort((ranks := rank_in_run(rows.ids)[at]) < WINDOW, kind="stable")
         at, starts, found = at[order], (at - ranks)[order], []  # whole windows are quicker
-        values = {field: getattr(rows, field) for field in Window._fields}
+        values = {field: getattr(rows, field) for field in RecentStamps._fields}
         for first in range(0, len(at), _ROWS_AT_ONCE):
             own, span = at[first : first + _ROWS_AT_ONCE], slice(first, first + _ROWS_AT_ONCE)
             place = rows.ids[own], starts[span], own
-            before = Window(*(self._until(field, v, *place) for field, v in values.items()))
-            last = Window(
+            before = RecentStamps(*(self._until(field, v, *place) for field, v in values.items()))
+            last = RecentStamps(
                 *(np.c_[b[:, -1], v[own]] for b, v in zip(before, values.values(), strict=True))
             )
             steps = Steps.found(before, is_dated)

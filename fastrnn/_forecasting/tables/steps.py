@@ -23,7 +23,7 @@ _SURE = 8  # so many intervals show a step for certain
 _PHASE_STAMPS = 7
 
 
-class Window(NamedTuple):
+class RecentStamps(NamedTuple):
     instants: Stamps
     utc_offsets: Integers
 
@@ -40,8 +40,8 @@ class Window(NamedTuple):
             intervals = np.where((on_wall > 0) & (on_wall % DAY == 0), on_wall, intervals)
         return np.where(self.instants[:, :-1] == NEVER, np.nan, intervals)
 
-    def take(self, chosen: Any) -> "Window":
-        return Window(self.instants[chosen], self.utc_offsets[chosen])
+    def take(self, chosen: Any) -> "RecentStamps":
+        return RecentStamps(self.instants[chosen], self.utc_offsets[chosen])
 
 
 def quantile(values: Matrix, share: float) -> Matrix:
@@ -92,7 +92,7 @@ class Steps(NamedTuple):
     month_days: Integers  # a position in `_MONTH_DAYS`
 
     @classmethod
-    def given(cls, span: Span, window: Window) -> "Steps":
+    def given(cls, span: Span, window: RecentStamps) -> "Steps":
         n, is_monthly = len(window.instants), span.unit == "month"
         length = span.count * DAY if span.unit == "weekday" else span.length(None)
         months, days = np.full(n, int(span.count) * is_monthly), np.zeros(n, np.int64)
@@ -101,7 +101,7 @@ class Steps(NamedTuple):
         return cls(np.full(n, float(length)), np.full(n, span.unit == "weekday"), months, days)
 
     @classmethod
-    def found(cls, window: Window, is_dated: bool) -> "Steps":
+    def found(cls, window: RecentStamps, is_dated: bool) -> "Steps":
         """Absent rows make multiples of the step common, so it is sought among the shorter ones."""
         intervals = window.intervals
         short = usual_intervals(intervals, 0.25)[:, None]
@@ -142,7 +142,7 @@ class Steps(NamedTuple):
             abs(ratios - multiples) <= np.where(multiples > 1, slack, _JITTER)
         )
 
-    def between(self, before: Window, last: Window) -> tuple[Integers, Flags]:
+    def between(self, before: RecentStamps, last: RecentStamps) -> tuple[Integers, Flags]:
         """The steps from the `last` two stamps' first to their second, and whether they are whole.
 
         It is 1 where the stamps `before` the second leave that in doubt.
@@ -152,7 +152,7 @@ class Steps(NamedTuple):
         counts = np.round(intervals[:, 0] / self.lengths)
         is_sure = (n_known >= _SURE) | (is_whole & (counts <= 30 * n_known))
         if len(daily := np.flatnonzero(self.lengths == DAY)):  # this may be the first weekend
-            both = Window(
+            both = RecentStamps(
                 *(np.c_[a[daily], b[daily, 1]] for a, b in zip(before, last, strict=True))
             )
             daily = daily[_skip_weekends(both)]
@@ -165,7 +165,7 @@ class Steps(NamedTuple):
         return np.where((self.lengths >= MINUTE) & (counts % 1 == 0), counts, 0).astype(np.int64)
 
     def after(
-        self, window: Window, counts: Integers, is_dated: bool, tz: str | None
+        self, window: RecentStamps, counts: Integers, is_dated: bool, tz: str | None
     ) -> tuple[Stamps, Integers]:
         """The stamps so many steps after each series' last, and their offsets from UTC."""
         window = window.take(np.s_[:, -_PHASE_STAMPS:])
@@ -229,7 +229,7 @@ def _rounded(lengths: Matrix, tolerance: Matrix, is_dated: bool) -> Matrix:
     return np.round(rounded) if is_dated else rounded
 
 
-def _skip_weekends(window: Window) -> Flags:
+def _skip_weekends(window: RecentStamps) -> Flags:
     """Whether the stamps span a weekend, and hardly any lies in one."""
     is_known = window.instants != NEVER
     weeks, days = np.divmod(window.walls // DAY + 3, 7)
@@ -245,7 +245,7 @@ def _first_day(months: Integers) -> Integers:
     return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
 
 
-def _days_into_month(window: Window) -> Integers:
+def _days_into_month(window: RecentStamps) -> Integers:
     days = window.walls // DAY
     own = np.where(window.instants == NEVER, np.nan, days - _first_day(_month_of(days)))
     return np.nan_to_num(quantile(own, 0.5)).astype(np.int64)[:, None]
@@ -259,7 +259,7 @@ def _day_in(months: Integers, kind: int, days_into: Integers) -> Integers:
     return np.asarray(np.busday_offset(days.astype("datetime64[D]"), 0, roll), np.int64)  # type: ignore[call-overload]
 
 
-def _best_month_days(window: Window) -> tuple[Integers, Matrix]:
+def _best_month_days(window: RecentStamps) -> tuple[Integers, Matrix]:
     """The kind of day on which most of each series' stamps fall, and the share that do."""
     days, is_known, into = window.walls // DAY, window.instants != NEVER, _days_into_month(window)
     hits = [is_known & (_day_in(_month_of(days), kind, into) == days) for kind in range(4)]

@@ -9,7 +9,7 @@ from ..._runtime.arrays import Arrays, prefixed, under
 from ..._saving.files import Header
 from ..._saving.snapshots import rebuild, snapshot_of
 from .categories import Categories
-from .history import History
+from .history import RecentRows
 from .panel import Panel
 from .rows import Rows
 from .schema import Schema
@@ -55,7 +55,7 @@ def restore_timeline(header: Header, arrays: Arrays) -> Timeline:
         return Rows(numbers=zeros, ticks=zeros, **fields)
 
     return Timeline(
-        History(**under("history.", arrays)),
+        RecentRows(**under("history.", arrays)),
         _span(header["every"]),
         _span(header["lateness"]),
         header["is_dated"],

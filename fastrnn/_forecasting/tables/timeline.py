@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..._fleet.ids import Id
 from ..._runtime.rows import Matrix
 from . import ties
-from .history import History
+from .history import RecentRows
 from .rows import (
     LEARNED_BEFORE,
     NEVER,
@@ -81,7 +81,7 @@ class Timeline:
     `aside` wait until their id's stamps reach them.
     """
 
-    history: History
+    history: RecentRows
     every: Span | str | None = "auto"
     lateness: Span = Span(0, "number")  # noqa: RUF009
     is_dated: bool = False
@@ -107,7 +107,7 @@ class Timeline:
         if new := [name for name in dict.fromkeys(names) if name not in self.positions]:
             self.positions = self.positions | dict(zip(new, itertools.count(len(self.names))))
             self.names = np.append(self.names, as_names(new)) if len(self.names) else as_names(new)
-            self.history += History.blank(len(new), self.history.targets.shape[2])
+            self.history += RecentRows.blank(len(new), self.history.targets.shape[2])
             for field, values in self.clocks.items():
                 blank = np.full(len(new), NEVER if field in INSTANTS else 0)
                 self.clocks[field] = np.append(values, blank)
@@ -140,12 +140,12 @@ class Timeline:
         rows = sum(more, self.latest + self.open)
         return self.greatest(rows.ids, rows.instants)
 
-    def with_open_rows(self) -> History:
+    def with_open_rows(self) -> RecentRows:
         timeline = self.copy()
         timeline.paced(self.open.by_id())
         return timeline.history
 
-    def steps(self, history: History) -> Steps:
+    def steps(self, history: RecentRows) -> Steps:
         if isinstance(self.every, Span):
             steps = Steps.given(self.every, history.window)
         else:

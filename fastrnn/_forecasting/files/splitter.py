@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from .cells import Block
+from .cells import Cells
 from .faults import BadRow, Unclear, counted, quoted
 
 # The separator of a table with one column, whose commas are decimal marks.
@@ -53,7 +53,7 @@ class Records:
             raise Unclear(self._first_line + start, cause) from None
 
 
-class Table:
+class Splitter:
     """Splits the successive blocks of text below a header. Empty rows are counted and dropped.
 
     Arrow's parser takes the blocks in which each line is one full row. The others go through the
@@ -77,7 +77,7 @@ class Table:
             ),
         )
 
-    def split(self, text: str) -> tuple[Block, list[BadRow]]:
+    def split(self, text: str) -> tuple[Cells, list[BadRow]]:
         """The rows that `text` completes, and an error for each misfit."""
         text, self._rest = self._rest + text, ""
         n_lines = text.count("\n")
@@ -90,7 +90,7 @@ class Table:
         if self._rest:
             raise BadRow(self._line, OPEN_QUOTE)
 
-    def _split_regular(self, text: str, n_lines: int) -> Block | None:
+    def _split_regular(self, text: str, n_lines: int) -> Cells | None:
         if '"' in text and (text.count('"') % 2 or ' "' in text or len(self._names) == 1):
             return None
         try:
@@ -114,9 +114,9 @@ class Table:
             columns = [cells.filter(is_filled) for cells in columns]
             lines = lines[is_filled.to_numpy(zero_copy_only=False)]
         columns += [pa.repeat("", len(lines))] * (len(self._names) - len(columns))
-        return Block(self._names, columns, lines)
+        return Cells(self._names, columns, lines)
 
-    def _split_any(self, text: str) -> tuple[Block, list[BadRow]]:
+    def _split_any(self, text: str) -> tuple[Cells, list[BadRow]]:
         records, width = Records(text, self._line, self._separator), len(self._names)
         rows: list[Record] = []
         faults: list[BadRow] = []
@@ -131,7 +131,7 @@ class Table:
         self._rest = records.rest
         n_in_rows = len(rows) + "".join("".join(row.cells) for row in rows).count("\n")
         self.n_empty += text.count("\n") - self._rest.count("\n") - n_in_rows
-        return Block(self._names, arrays, np.array([row.line for row in good], np.int64)), faults
+        return Cells(self._names, arrays, np.array([row.line for row in good], np.int64)), faults
 
     def _fits(self, row: Record) -> bool:
         return len(row.cells) >= self._n_needed and not any(row.cells[len(self._names) :])

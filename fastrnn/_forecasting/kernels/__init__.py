@@ -2,7 +2,7 @@
 
 | Stage | Modules | Job |
 |---|---|---|
-| Cleaning | `cleaner`, `gate`, `precedents` | Tell spikes from shifts and peaks, in raw units |
+| Cleaning | `cleaner`, `tolerance`, `precedents` | Tell spikes from shifts, in raw units |
 | Scaling | `scaler`, `inputs`, `target`, `lags` | Keep each column's past, at about unit size |
 | | `silence` | Stop learning while the inputs and the targets rest |
 | Experts | `features`, `least_squares`, `network` | Predict one row |
