@@ -99,8 +99,10 @@ def test_rollouts_fleets_and_frozen_copies_agree_with_it(dtype):
 def test_a_notebooks_cell_is_exported(is_frozen, tmp_path):
     model, (X, y) = learner(as_a_script().Leaky(2, 3)), stream(LEAKY, 50)
     exported = Exported(model.frozen() if is_frozen else model, tmp_path)
-    out = exported.run(exported.start(), X, y)[1]
+    out = exported.run(state := exported.start(), X, y)[1]
     assert_allclose(out, exported.model.run(X, y[:, 0]), atol=1e-12)
+    back = fr.export.from_c(tmp_path, state, name="net")
+    assert_allclose(back.run(X), exported.model.run(X), atol=1e-12)
 
 
 @pytest.mark.exhaustive
