@@ -12,6 +12,7 @@ from .._forecasting.tables.scores import Scores
 from .batches import as_columns, whole
 from .opening import opened
 from .options import Options
+from .order import watched
 from .pictures import save_chart
 from .results import Results
 from .summary import compare, summarise_times
@@ -30,7 +31,8 @@ def run_backtest(options: Options) -> None:
         _, state, roles, table = job
         if table is None:
             raise ClickException(f"{options.file} has no rows of data")
-        given = whole(*table)
+        (given,) = watched([whole(*table)], table[1], state.panel)
+        assert given is not None
         table[1].take_notes(state.notes)
         columns = as_columns(given, table[1], state, state.panel)
         result = backtest(state.panel, columns, steps, quantiles=options.quantiles)

@@ -18,6 +18,7 @@ from .._forecasting.tables.rows import run_edges
 from .._forecasting.tables.schema import ONLY_ID, Coded, Columns
 from .exits import Stop
 from .messages import say
+from .order import watched
 from .state import State
 from .survey import SurveyedFile
 
@@ -86,12 +87,17 @@ def tables(
     A file with time stamps comes whole if it is out of order. Other rows come as they are read.
     """
     # The signal is checked first, as it may have cut our writer off in the middle of a line.
-    batches = reader.read(itertools.takewhile(lambda _: not stop.is_asked, table.blocks()))
-    if table.source.is_live or not table.roles.time:
+    blocks = itertools.takewhile(lambda _: not stop.is_asked, table.blocks())
+    batches = reader.read(blocks, is_cut_short=lambda: stop.is_asked)
+    if not table.roles.time:
         yield from batches
+    elif table.source.is_live:
+        yield from watched(batches, reader, state.panel)
     else:
-        gathered = _gathered(filter(None, batches), state, _is_in_order(table, state, stop))
-        yield from itertools.takewhile(lambda _: not stop.is_asked, gathered)
+        is_in_order = _is_in_order(table, state, stop)
+        batches = _gathered(filter(None, batches), state, is_in_order)
+        batches = batches if is_in_order else watched(batches, reader, state.panel)
+        yield from itertools.takewhile(lambda _: not stop.is_asked, batches)
     _finish(table, reader, is_cut_short=stop.is_asked)
 
 

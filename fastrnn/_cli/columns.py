@@ -45,15 +45,33 @@ def _resolve(given: Sequence[str], names: list[str]) -> list[str]:
     return list(dict.fromkeys(map(own_name, given)))
 
 
-def _is_counter(layout: FileLayout, j: int) -> bool:
+def _is_counter(layout: FileLayout, j: int, ids: Sequence[str] = ()) -> bool:
+    """Whether a column counts all the rows, or each id's. A long one may end in a bad row."""
     cells, name = layout.sample[j], layout.names[j]
+    is_long = len(cells) >= _ROWS_TO_SHOW_A_COUNTER
+    cells = cells[:-1] if is_long else cells
     if not all(re.fullmatch(r"[0-9]{1,18}(\.0)?", cell) for cell in cells):
         return False
-    counts = [int(cell.removesuffix(".0")) for cell in cells]
     is_unnamed = layout.header is not None and not "".join(layout.header.cells[j : j + 1])
-    has_the_name = is_unnamed or bool(_COUNTER_NAME.fullmatch(folded(name)))
-    is_believable = has_the_name or len(counts) >= _ROWS_TO_SHOW_A_COUNTER
-    return is_believable and counts == list(range(counts[0], counts[0] + len(counts)))
+    if not (is_long or is_unnamed or _COUNTER_NAME.fullmatch(folded(name))):
+        return False
+    counts = [int(cell.removesuffix(".0")) for cell in cells]
+    groups = [counts]
+    for owners in (layout.sample[layout.names.index(own)] for own in ids):
+        by_id: dict[str, list[int]] = {}
+        for owner, count in zip(owners, counts, strict=False):
+            by_id.setdefault(owner, []).append(count)
+        if 2 * len(by_id) <= len(counts) and not _go_up_by_one(counts):
+            groups = list(by_id.values())
+    return all(map(_go_up_by_one, groups))
+
+
+def _go_up_by_one(counts: list[int]) -> bool:
+    return counts == list(range(counts[0], counts[0] + len(counts)))
+
+
+def _may_be_the_target(layout: FileLayout, j: int, ids: Sequence[str]) -> bool:
+    return len(layout.sample[j]) < 2 or not _is_counter(layout, j, ids)
 
 
 def choose_roles(layout: FileLayout, options: Options, may_grow: bool) -> Roles:
@@ -67,10 +85,17 @@ def choose_roles(layout: FileLayout, options: Options, may_grow: bool) -> Roles:
     numeric = [j for j in free if layout.kinds[j] in numeric_kinds]
     if not targets:
         blank = [j for j in free if layout.kinds[j] in (Kind.MISSING, Kind.EMPTY)]
-        if not numeric and not blank:
-            found = ", ".join(f"{quoted(names[j])} holds {layout.kinds[j]}" for j in free[-10:])
-            raise ClickException(f"no column of numbers is left to predict{found and ': '}{found}")
-        last = (numeric or blank).pop()
+        choices = [j for j in numeric if _may_be_the_target(layout, j, ids)] or blank
+        if not choices:
+            held = {
+                j: "only a count of the rows" if j in numeric else layout.kinds[j] for j in free
+            }
+            found = ", ".join(f"{quoted(names[j])} holds {held[j]}" for j in free[-10:])
+            raise ClickException(
+                f"no column of numbers is left to predict{found and ': '}{found}. Give --target"
+            )
+        last = choices[-1]
+        numeric = [j for j in numeric if j != last]
         targets = [names[position(names[last].removesuffix(f" ({last + 1})"), names, True)]]
     if options.all_inputs:
         inputs += [names[j] for j in numeric if not _is_counter(layout, j)]
@@ -80,8 +105,11 @@ def choose_roles(layout: FileLayout, options: Options, may_grow: bool) -> Roles:
 
 
 def undecided(layout: FileLayout, roles: Roles, options: Options) -> list[str]:
-    """The columns, empty so far, that would change `roles` if they turned out to hold numbers."""
-    after_target = len(layout.names) if options.targets else layout.names.index(roles.targets[0])
+    """The columns that may yet change `roles`: empty ones, or a target that may be a counter."""
+    target = layout.names.index(roles.targets[0])
+    if not options.targets and _is_counter(layout, target):
+        return roles.targets
+    after_target = len(layout.names) if options.targets else target
     pairs = list(zip(layout.names, layout.kinds, strict=True))
     rivals = pairs if options.all_inputs else pairs[after_target:]
     return [name for name, kind in rivals if kind is Kind.EMPTY and name not in roles.used]
@@ -137,13 +165,10 @@ def announce(roles: Roles, layout: FileLayout, options: Options, is_resumed: boo
     left_out: dict[str, list[str]] = {}
     for j, name in enumerate(layout.names):
         if name not in roles.used:
-            reason = "a row counter" if _is_counter(layout, j) else layout.kinds[j]
+            reason = "a row counter" if _is_counter(layout, j, roles.id) else layout.kinds[j]
             left_out.setdefault(reason, []).append(name)
     for reason, names in left_out.items():
         advice = "; --input or --all-inputs would use them" if reason is Kind.NUMBER else ""
         say(f"Left out: {listed(names)} ({reason}{'' if is_resumed else advice})")
     if options.all_inputs and Kind.NUMBER in left_out:
         warn(f"{options.state} keeps the inputs that it was made with, despite --all-inputs")
-    is_target_chosen = not is_resumed and not options.targets
-    if is_target_chosen and _is_counter(layout, layout.names.index(roles.targets[0])):
-        warn(f"the target {listed(roles.targets)} looks like a row counter: see --target")

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 
 from click import ClickException
 
-from .._forecasting.files.faults import BadRow, listed
+from .._forecasting.files.faults import counted, listed
 from .._forecasting.files.hints import Roles
 from .._forecasting.files.kinds import Kind, folded
 from .._forecasting.files.layout import FileLayout, find_layout
 from .._forecasting.files.numbers import Missing
 from .._forecasting.files.separator import UnclearSeparator
 from .._forecasting.files.source import BLOCK_SIZE, Source
-from .._forecasting.files.splitter import OPEN_QUOTE, Records, Splitter
+from .._forecasting.files.splitter import Splitter
 from .._forecasting.files.typed import Split, json_blocks, parquet_blocks, typed_layout
 from .columns import choose_roles, match_roles, undecided
 from .messages import say
@@ -58,7 +58,9 @@ class SurveyedFile:
             split = table.split(text) if text else None
             self.n_empty = table.n_empty
             yield split
-        table.finish()
+        rest = table.finish()
+        self.n_empty = table.n_empty
+        yield rest
 
 
 def _samples(source: Source) -> Iterator[tuple[str, bool]]:
@@ -87,7 +89,7 @@ def survey(source: Source, options: Options, saved: Roles | None) -> SurveyedFil
     for text, may_grow in _samples(source):
         lines = io.StringIO(text).readlines()
         try:
-            layout = find_layout("".join(lines[:_SAMPLE_LINES]), options, missing, wanted)
+            layout = find_layout("".join(lines[:_SAMPLE_LINES]), options, missing, wanted, may_grow)
         except UnclearSeparator:
             if may_grow and len(lines) < _MOST_ROWS_HELD:
                 continue
@@ -107,11 +109,14 @@ def survey(source: Source, options: Options, saved: Roles | None) -> SurveyedFil
                 has_waited = True
                 continue
         say(f"Reading {source.name}: {layout}")
+        if above := [record.line for record in layout.left_out]:
+            span = f"line {above[0]}" if len(above) == 1 else f"lines {above[0]} to {above[-1]}"
+            say(
+                f"Skipped {counted(len(above), 'line')} above the data, in {span}. If any is a row "
+                "or holds the names, give --header-row, or give its words as --missing"
+            )
         return SurveyedFile(source, options, layout, roles, text)
 
-    records = Records(text, 1, ",")
-    if len(list(records)) < _SAMPLE_LINES and records.rest:
-        raise BadRow(len(lines) - records.rest.count("\n") + 1, OPEN_QUOTE)
     filled = [line.strip() for line in lines if line.strip()]
     if len(filled) > 1:
         raise ClickException(

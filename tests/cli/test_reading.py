@@ -211,7 +211,7 @@ BAD_ROWS = {
 def test_a_bad_row_is_named_and_the_rows_before_it_are_answered(fault, route):
     rows, words = BAD_ROWS[fault]
     result = route("Title\n" + table([[], *rows]), "--all-inputs", "--time", "time")
-    result.assert_refused("line 24", *words)
+    result.assert_refused("line 24", "--on-error skip", *words)
     assert_array_equal(result.numbers("prediction"), predicted().mean[:20])
 
 
@@ -395,7 +395,7 @@ def test_the_header_can_be_named(content, line, name, values):
 
 
 @both_routes
-@pytest.mark.parametrize("fault", [name for name in BAD_ROWS if "quote" not in name])
+@pytest.mark.parametrize("fault", BAD_ROWS)
 def test_a_bad_row_can_be_skipped(fault, route):
     rows = [*ROWS[:20], BAD_ROWS[fault][0][20], *ROWS[21:40], BAD_ROWS[fault][0][20], *ROWS[40:]]
     result = route(table(rows), "--all-inputs", "--time=time", "--on-error=skip")

@@ -95,10 +95,6 @@ def test_a_file_shows_a_counter_of_any_name():
     assert "'ticket' (a row counter)" in run(table(rows, ["ticket", *HEADER]), "--all-inputs").err
 
 
-def test_a_row_counter_as_the_default_target_draws_a_warning():
-    assert "'n' looks like a row counter" in run("n,share\n1,5%\n2,7%\n").err
-
-
 def test_several_targets():
     result = run(table(), "--target", "LOAD", "--target", "3")
     expected = fr.Forecaster(0, 2).run(y=np.column_stack([LOAD, TEMP]), intervals=True)

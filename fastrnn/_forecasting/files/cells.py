@@ -12,6 +12,7 @@ from .faults import BadRow
 
 Lines = NDArray[Any]  # the line of the input on which each row starts
 NO_SPELLING = "(a list, a record or bytes)"
+A_DURATION = "(a duration)"
 
 
 def first(flags: pa.Array) -> int | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _MOST_LISTED = 30
@@ -17,9 +17,13 @@ class BadRow(ValueError):
         self.line = int(self.lines[0])
         super().__init__(f"{place(self.line, column)}: {cause}")
 
+    def advised(self, advice: str) -> Self:
+        self.args = (f"{self}. {advice}",)
+        return self
+
 
 class Unclear(BadRow):
-    """A row that can be read in two ways. Skipping it would not help, as the rest are alike."""
+    """A row that shows a doubt about the whole file, so that skipping it would not help."""
 
 
 def place(line: int, column: str | None) -> str:

@@ -17,6 +17,7 @@ _UNIT = re.compile(
 )
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|Err:\d+")
 _BEYOND_A_LIMIT = re.compile(r"[<>≤≥]=? ?-?[\d.,]+")
+_CLOCK_NAME = re.compile(r"(date|time)[ _/]?(time|stamp)?( ?[\[(].*)?|t|x")
 _MOST_NOTES = 10  # lines above the header that could pass for data
 _MOST_SETTINGS = 200  # lines of any kind between those and the header
 
@@ -50,9 +51,13 @@ def find_body(records: list[Record], kinds: dict[int, list[Kind]]) -> Body | Non
         filled = {kind for kind, _ in found} - {Kind.EMPTY}
         return bool(filled) and Kind.TEXT not in filled and not is_note and 2 * len(own) > width
 
-    start = next((r.line for r in records if is_data(r)), None)
-    if start is None:
+    rows = list(filter(is_data, records))
+    if not rows:
         return None
+    # Over a first column that is left empty, a run of lines with a word there is of settings.
+    n_led = next((n for n, r in enumerate(rows) if kinds[r.line][0] is not Kind.TEXT), 0)
+    is_blank = 2 * sum(not r.cells[0] for r in rows[n_led:]) > len(rows) - n_led
+    start = rows[n_led if is_blank and n_led > 1 else 0].line
     n_filled = max(filled_width(r.cells) for r in measured if len(r.cells) == width)
     return Body(start, width, n_filled, expected)
 
@@ -66,16 +71,45 @@ def is_units(cells: list[str]) -> bool:
     return not has_values and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in named) >= len(named)
 
 
-def is_more_header(record: Record, kinds: dict[int, list[Kind]], body: Body) -> bool:
-    """Whether a line between the names and the data has no value where the data has several."""
-    own = {kind for j, kind in enumerate(kinds[record.line]) if j in body.kinds}
-    is_words = own <= {Kind.TEXT, Kind.EMPTY, Kind.MISSING} or len(record.cells) < body.n_filled
-    is_setting = kinds[record.line][0] is Kind.TEXT and 0 in body.kinds  # as in Gain,10,10
-    has_error = any(
-        _SPREADSHEET_ERROR.fullmatch(c) or _BEYOND_A_LIMIT.fullmatch(c) for c in record.cells
-    )
-    is_above = record.line < body.first_line and len(body.kinds) > 1 and not has_error
-    return is_above and ((is_words and Kind.TEXT in own) or is_setting)
+def has_codes(record: Record, kinds: dict[int, list[Kind]], body: Body) -> bool:
+    """Whether a line is like the rows, but for codes such as A100 where they have numbers."""
+    own = kinds[record.line]
+    words = [record.cells[j] for j in body.kinds if j < len(own) and own[j] is Kind.TEXT]
+    is_full = len(own) >= body.n_filled and 0 < len(words) < len(body.kinds)
+    return is_full and all(re.search(r"\d", word) for word in words)
+
+
+def n_more_header(below: list[Record], kinds: dict[int, list[Kind]], body: Body) -> int:
+    """How many lines under the names are words over all the numbers, or a few settings.
+
+    One that starts with an id of the data is a bad row.
+    """
+    ids = {r.cells[0] for r in below if r.line >= body.first_line and 0 not in body.kinds} - {""}
+    n, settings = 0, []
+    for n, record in enumerate(below):
+        cells, own = record.cells, kinds[record.line]
+        has_error = any(
+            _SPREADSHEET_ERROR.fullmatch(c) or _BEYOND_A_LIMIT.fullmatch(c) for c in cells
+        )
+        if record.line >= body.first_line or len(body.kinds) < 2 or has_error or cells[0] in ids:
+            break
+        found = {kind for j, kind in enumerate(own) if j in body.kinds}
+        is_words = found <= {Kind.TEXT, Kind.EMPTY, Kind.MISSING} or len(cells) < body.n_filled
+        if not (is_words and Kind.TEXT in found):
+            if own[0] is not Kind.TEXT or 0 not in body.kinds or has_codes(record, kinds, body):
+                break
+            settings.append(n)  # as in Gain,10,10
+    return settings[0] if len(settings) > _MOST_NOTES else n
+
+
+def other_header(below: list[Record], kinds: dict[int, list[Kind]], body: Body) -> int | None:
+    """The last line near the top of the data that has words over all its numbers."""
+    lines = [
+        r.line
+        for r in below[:_MOST_SETTINGS]
+        if all(kinds[r.line][j : j + 1] == [Kind.TEXT] for j in body.kinds)
+    ]
+    return lines[-1] if lines and body.kinds and body.n_filled > 1 else None
 
 
 def is_numbering(cells: list[str]) -> bool:
@@ -125,13 +159,23 @@ def find_header(
     def merit(record: Record) -> tuple[int, ...]:
         cells = record.cells
         names = {folded(cell) for cell in cells if kind_of(cell, missing) is Kind.TEXT}
-        fits = filled_width(cells) <= width <= len(cells)
+        n_spare = record is above[-1]  # for a column of comments, which the rows leave out
+        fits = filled_width(cells) - n_spare <= width <= len(cells)
         # With no full row above them, Volts and Amps are the names.
         is_names = not (record.line > first_full and is_units(cells[:width])) and not is_data(cells)
-        order = -record.line if cells in repeated else record.line
-        return len(names & wanted), is_names, min(len(names), width), fits, order
+        has_clock = bool(_CLOCK_NAME.fullmatch(folded(cells[0])))
+        return len(names & wanted), is_names, min(len(names), width), fits, has_clock
 
-    return max((r for r in above if len(r.cells) > 1 or width == 1), key=merit, default=None)
+    merits = {r.line: merit(r) for r in above if len(r.cells) > 1 or width == 1}
+    most = max(merits.values(), default=None)
+    best = {r.line: r for r in above if r.line in merits and merits[r.line] == most}
+    if not best:
+        return None
+    line = max((n for n, r in best.items() if r.cells not in repeated), default=min(best))
+    # Names stand over their units. But of two cells, the upper line may well be such as Site,Oslo.
+    while width > 2 and line - 1 in best and filled_width(best[line - 1].cells) == width:
+        line -= 1
+    return best[line]
 
 
 def find_late_header(
@@ -176,6 +220,8 @@ def find_late_header(
             above = records[:n]
             n_before = max(map(n_wanted, filter(is_names, above)), default=0)
             is_first = not any(is_names(r) or is_like_the_table(r) for r in above)
-            if n_wanted(record) > n_before or is_first or (not n_before and ends_a_block(n)):
+            is_under = found is not None and found.line == record.line - 1  # as units may be
+            is_new = not n_before and not is_under and ends_a_block(n)
+            if n_wanted(record) > n_before or is_first or is_new:
                 found = record
     return found

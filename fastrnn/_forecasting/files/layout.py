@@ -1,20 +1,21 @@
 """Where the table is in a file and what its columns hold, judged from its first lines."""
 
-import contextlib
 from dataclasses import dataclass
 
-from .faults import BadRow
+from .faults import Unclear
 from .header import (
     Body,
     filled_width,
     find_body,
     find_header,
     find_late_header,
+    has_codes,
     has_numbers_as_names,
-    is_more_header,
     is_numbering,
     is_spoilt,
     is_units,
+    n_more_header,
+    other_header,
 )
 from .hints import Hints
 from .kinds import Kind, folded, kind_of, usual_kind
@@ -25,7 +26,11 @@ from .splitter import Record, Records
 
 @dataclass(frozen=True)
 class FileLayout:
-    """A table. `kinds` and `sample` are by column, and `width` counts empty trailing cells too."""
+    """A table. `kinds` and `sample` are by column, and `width` counts empty trailing cells too.
+
+    `left_out` has all the other lines above the data, bar empty ones. `other_header` is a
+    line among the first rows that may hold the names, if the user has not said which does.
+    """
 
     separator: str
     header: Record | None
@@ -36,6 +41,8 @@ class FileLayout:
     kinds: list[Kind]
     sample: list[tuple[str, ...]]
     is_typed: bool = False
+    left_out: tuple[Record, ...] = ()
+    other_header: int | None = None
 
     def __str__(self) -> str:
         parts = [f"separated by {SEPARATORS.get(self.separator, repr(self.separator))}"]
@@ -79,6 +86,9 @@ def _guess_header(
     is_unasked = header is not None and wanted.isdisjoint(map(folded, header.cells))
     if header and is_unasked and is_spoilt(header.cells, data, missing):
         return None, next(r.line for r in above if is_spoilt(r.cells, data, missing))
+    coded = [r for r in above if has_codes(r, kinds, body)]
+    if is_unasked and header in coded and len(coded) > 1:
+        return None, coded[0].line
     if header is None and body.width > 1:
         if is_numbering(records[0].cells):
             header = records[0]
@@ -87,16 +97,16 @@ def _guess_header(
     return header, body.first_line
 
 
-def find_layout(text: str, hints: Hints, missing: Missing, wanted: set[str]) -> FileLayout | None:
+def find_layout(
+    text: str, hints: Hints, missing: Missing, wanted: set[str], may_grow: bool
+) -> FileLayout | None:
     """The table that begins in `text`, or None if no row of numbers or dates has come yet.
 
     `wanted` holds `folded` names that the header is expected to have.
     """
     separator = hints.separator or find_separator(text, hints)
-    records: list[Record] = []
-    with contextlib.suppress(BadRow):  # it is raised again when that row's turn comes
-        records.extend(Records(text, 1, separator))
-    kinds = {line: [kind_of(cell, missing) for cell in cells] for line, cells in records}
+    records = everything = list(Records(text, 1, separator, is_whole=not may_grow))
+    kinds = {r.line: [kind_of(cell, missing) for cell in r.cells] for r in records}
 
     named = hints.header_row
     body = find_body([r for r in records if r.line > (named or 0)], kinds)
@@ -112,9 +122,11 @@ def find_layout(text: str, hints: Hints, missing: Missing, wanted: set[str]) -> 
         header = next((r for r in records if r.line == named), None)
         start = body.first_line if header else records[0].line
         if named and not header:
-            raise BadRow(named, "--header-row names this line, but it is empty")
+            raise Unclear(named, "--header-row names this line, but it is empty")
     units = None
     if header:
+        if header.fault:
+            raise Unclear(header.line, header.fault)
         n_columns = max(filled_width(header.cells), min(len(header.cells), n_columns))
         below = [r for r in records if r.line > header.line]
         if below and is_units(below[0].cells[: body.n_filled]):
@@ -124,18 +136,13 @@ def find_layout(text: str, hints: Hints, missing: Missing, wanted: set[str]) -> 
             below = [
                 r for r in below if r.line >= start or {Kind.DATE, Kind.NUMBER} & set(kinds[r.line])
             ]
-        # So do lines of words over all the numbers, such as a second row of names.
-        # But one that starts with an id of the data is a bad row.
-        ids = {r.cells[0] for r in below if r.line >= body.first_line and 0 not in body.kinds}
-        while (
-            below and is_more_header(below[0], kinds, body) and below[0].cells[0] not in ids - {""}
-        ):
-            below.pop(0)
+        below = below[n_more_header(below, kinds, body) :]
         if not below:
             return None
         start = below[0].line
 
     rows = [r for r in records if r.line >= start]
+    rival = None if named is not None else other_header(rows, kinds, body)
     n_least = min(n_columns, width)
     rows = [r for r in rows if len(r.cells) >= n_least and not any(r.cells[n_columns:])] or rows
     padding = [Kind.EMPTY] * n_columns
@@ -149,4 +156,6 @@ def find_layout(text: str, hints: Hints, missing: Missing, wanted: set[str]) -> 
         _name_columns(header.cells if header else [], n_columns),
         [usual_kind(column) for column in by_column],
         list(zip(*((r.cells + [""] * n_columns)[:n_columns] for r in rows), strict=True)),
+        left_out=tuple(r for r in everything if r.line < start and r not in (header, units)),
+        other_header=rival,
     )

@@ -15,7 +15,7 @@ from collections.abc import Generator, Iterator
 
 from pyarrow import parquet
 
-from .faults import BadRow
+from .faults import Unclear
 from .typed import format_of
 
 BLOCK_SIZE = 2**18
@@ -77,7 +77,7 @@ class Source:
             try:
                 rest += decoder.decode(data, final=not data)
             except UnicodeError as error:
-                raise BadRow(
+                raise Unclear(
                     line + data.count(b"\n", 0, getattr(error, "start", 0)),
                     f"this is not {self._encoding.removesuffix('-sig')} text. Save it as CSV in "
                     "UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16",
@@ -88,7 +88,7 @@ class Source:
                 line += block.count("\n")
                 yield block
             if len(rest) > _LONGEST_LINE:
-                raise BadRow(line, f"it is longer than {_LONGEST_LINE:,} characters")
+                raise Unclear(line, f"it is longer than {_LONGEST_LINE:,} characters")
         if rest:
             yield rest + "\n"
 

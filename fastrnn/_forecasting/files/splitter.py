@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from .cells import Cells
-from .faults import BadRow, Unclear, counted, quoted
+from .faults import BadRow, counted, quoted
 
 # The separator of a table with one column, whose commas are decimal marks.
 NO_SEPARATOR = "\x1f"
@@ -21,14 +22,18 @@ OPEN_QUOTE = "a quote opens here and is not closed"
 class Record(NamedTuple):
     line: int
     cells: list[str]
+    fault: str | None = None  # then the cells are only what lies between the separators
 
 
 class Records:
-    """The rows in `text` that are not empty. Then `rest` holds any whose quote is still open."""
+    """The rows in `text` that are not empty.
 
-    def __init__(self, text: str, first_line: int, separator: str) -> None:
+    Then `rest` holds any whose quote is still open, unless the text `is_whole`.
+    """
+
+    def __init__(self, text: str, first_line: int, separator: str, is_whole: bool) -> None:
         self._lines = io.StringIO(text).readlines()
-        self._first_line, self._separator = first_line, separator
+        self._first_line, self._separator, self._is_whole = first_line, separator, is_whole
         self.rest = ""
 
     def _reader(self, lines: list[str], strict: bool) -> Any:
@@ -37,20 +42,40 @@ class Records:
     def __iter__(self) -> Iterator[Record]:
         lines, start = self._lines, 0
         reader = self._reader([*lines, "\n"], strict=False)  # an open quote takes that line too
-        try:
-            for cells in reader:
-                if reader.line_num > len(lines):
+        while start < len(lines):
+            try:
+                cells = next(reader)
+                if reader.line_num > len(lines) and not self._is_whole:
                     self.rest = "".join(lines[start:])
                     return
                 if reader.line_num > start + 1:  # or a stray quote would swallow rows in silence
                     list(self._reader(lines[start : reader.line_num], strict=True))
-                cells = [cell.strip() for cell in cells]
-                if any(cells) or lines[start] == '""\n':  # as a lone missing value is written
-                    yield Record(self._first_line + start, cells)
-                start = reader.line_num
+            except csv.Error:
+                for number in range(start, min(reader.line_num, len(lines))):
+                    yield from self._alone(number)
+            else:
+                if record := self._record(start, cells):
+                    yield record
+            start = reader.line_num
+
+    def _record(self, number: int, cells: list[str]) -> Record | None:
+        cells = [cell.strip() for cell in cells]
+        is_filled = any(cells) or self._lines[number] == '""\n'  # which is a lone missing value
+        return Record(self._first_line + number, cells) if is_filled else None
+
+    def _alone(self, number: int) -> Iterator[Record]:
+        """One of the lines that a stray quote ran over."""
+        line = self._lines[number]
+        try:
+            cells = next(reader := self._reader([line, "\n"], strict=False))
+            fault = OPEN_QUOTE if reader.line_num > 1 else None
         except csv.Error as error:
-            cause = OPEN_QUOTE if '"' in lines[start] else str(error)
-            raise Unclear(self._first_line + start, cause) from None
+            fault = str(error)
+        if fault:
+            cells = [cell.strip().strip('"') for cell in line.split(self._separator)]
+            yield Record(self._first_line + number, cells, fault)
+        elif record := self._record(number, cells):
+            yield record
 
 
 class Splitter:
@@ -86,9 +111,9 @@ class Splitter:
         self._line += n_lines - self._rest.count("\n")
         return found
 
-    def finish(self) -> None:
-        if self._rest:
-            raise BadRow(self._line, OPEN_QUOTE)
+    def finish(self) -> tuple[Cells, list[BadRow]] | None:
+        """The lines from a quote that was never closed, if there is one."""
+        return self._split_any(self._rest, is_whole=True) if self._rest else None
 
     def _split_regular(self, text: str, n_lines: int) -> Cells | None:
         if '"' in text and (text.count('"') % 2 or ' "' in text or len(self._names) == 1):
@@ -116,15 +141,11 @@ class Splitter:
         columns += [pa.repeat("", len(lines))] * (len(self._names) - len(columns))
         return Cells(self._names, columns, lines)
 
-    def _split_any(self, text: str) -> tuple[Cells, list[BadRow]]:
-        records, width = Records(text, self._line, self._separator), len(self._names)
-        rows: list[Record] = []
-        faults: list[BadRow] = []
-        try:
-            rows.extend(records)
-        except Unclear as fault:
-            faults.append(fault)
-        faults += [BadRow(row.line, self._misfit(row.cells)) for row in rows if not self._fits(row)]
+    def _split_any(self, text: str, is_whole: bool = False) -> tuple[Cells, list[BadRow]]:
+        records, width = Records(text, self._line, self._separator, is_whole), len(self._names)
+        rows = list(records)
+        misfits = itertools.filterfalse(self._fits, rows)
+        faults = [BadRow(row.line, row.fault or self._misfit(row.cells)) for row in misfits]
         good = list(filter(self._fits, rows))
         columns = zip(*((row.cells + [""] * width)[:width] for row in good), strict=True)
         arrays = [pa.array(column, pa.string()) for column in columns]
@@ -134,7 +155,8 @@ class Splitter:
         return Cells(self._names, arrays, np.array([row.line for row in good], np.int64)), faults
 
     def _fits(self, row: Record) -> bool:
-        return len(row.cells) >= self._n_needed and not any(row.cells[len(self._names) :])
+        is_long = any(row.cells[len(self._names) :])
+        return len(row.cells) >= self._n_needed and not (is_long or row.fault)
 
     def _misfit(self, cells: list[str]) -> str:
         width = len(self._names)

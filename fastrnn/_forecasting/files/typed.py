@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 from pyarrow import parquet
 
+from .arrow_types import is_number, periods_as_dates, plain
 from .cells import Cells, as_text
 from .faults import BadRow
 from .kinds import Kind, kind_of, usual_kind
@@ -22,8 +23,6 @@ from .numbers import Missing
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _ROWS_AT_ONCE = 2**14
 _SAMPLE_ROWS = 1000
-_PERIODS = {"Y-DEC": ("Y", 1), "A-DEC": ("Y", 1), "Q-DEC": ("M", 3), "min": ("m", 1)}
-_PERIODS |= {unit: (unit, 1) for unit in "MDhs"}
 
 Split = tuple[Cells, list[BadRow]]
 
@@ -46,45 +45,16 @@ def parquet_blocks(file: parquet.ParquetFile) -> Iterator[Split]:
     }
     order = sorted(range(len(schema)), key=lambda j: schema.names[j] not in index)
     is_counter = [
-        re.fullmatch(r"__index_level_\d+__", f.name) and _is_number(f.type) for f in schema
+        re.fullmatch(r"__index_level_\d+__", f.name) and is_number(f.type) for f in schema
     ]
     order = [j for j in order if not is_counter[j]]
     for group in range(file.num_row_groups):  # or Arrow reads ahead without bound
         for batch in file.iter_batches(_ROWS_AT_ONCE, [group], use_threads=False):
             lines = line + np.arange(len(batch))
             columns = [pa.array(span.start + span.step * (lines - 2)) for span in ranges.values()]
-            columns += [_plain(_as_dates(batch.column(j), schema.field(j))) for j in order]
+            columns += [plain(periods_as_dates(batch.column(j), schema.field(j))) for j in order]
             yield Cells([*ranges, *(schema.names[j] for j in order)], columns, lines), []
             line += len(batch)
-
-
-def _as_dates(column: pa.Array, field: pa.Field) -> pa.Array:
-    """pandas' periods are stored as counts from 1970, which must not pass for numbers."""
-    notes = field.metadata or {}
-    if getattr(column.type, "extension_name", "") == "pandas.period":
-        column, unit = column.storage, column.type.freq
-    elif notes.get(b"ARROW:extension:name") == b"pandas.period":
-        unit = json.loads(notes[b"ARROW:extension:metadata"])["freq"]
-    else:
-        return column
-    if unit not in _PERIODS:
-        return pa.repeat(f"a period of pandas ({unit})", len(column))
-    unit, size = _PERIODS[unit]
-    starts = (column.fill_null(0).to_numpy() * size).astype(f"datetime64[{unit}]")
-    dates = pa.array(starts.astype("datetime64[D]" if unit in "YMD" else "datetime64[s]"))
-    return pc.if_else(column.is_valid(), dates, None)
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return bool(
-        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-    )
-
-
-def _plain(column: pa.Array) -> pa.Array:
-    """Numbers, or else text."""
-    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-    return column if _is_number(column.type) else as_text(column)
 
 
 def json_blocks(texts: Iterable[str]) -> Iterator[Split | None]:
@@ -102,7 +72,7 @@ def json_blocks(texts: Iterable[str]) -> Iterator[Split | None]:
             columns, lines, faults = _by_python(text, line)
         names, line = names or list(columns), line + text.count("\n")
         nothing = pa.nulls(len(lines))
-        yield Cells(names, [_plain(columns.get(name, nothing)) for name in names], lines), faults
+        yield Cells(names, [plain(columns.get(name, nothing)) for name in names], lines), faults
 
 
 def _by_arrow(text: str, n_lines: int) -> dict[str, pa.Array] | None:
@@ -152,7 +122,7 @@ def _by_python(text: str, first_line: int) -> tuple[dict[str, pa.Array], Any, li
 def typed_layout(block: Cells, missing: Missing) -> FileLayout:
     sample = [tuple(as_text(cells[:_SAMPLE_ROWS]).to_pylist()) for cells in block.columns]
     kinds = [
-        Kind.NUMBER if _is_number(cells.type) else usual_kind([kind_of(t, missing) for t in texts])
+        Kind.NUMBER if is_number(cells.type) else usual_kind([kind_of(t, missing) for t in texts])
         for cells, texts in zip(block.columns, sample, strict=True)
     ]
     return FileLayout(",", None, None, 1, len(kinds), block.names, kinds, sample, is_typed=True)

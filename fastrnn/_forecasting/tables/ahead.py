@@ -45,6 +45,9 @@ def _warn_of_new_categories(schema: Schema, future: Columns) -> None:
 class Outlook:
     """The steps after each id's newest row, with the rows of a `future` table matched to them.
 
+    Where the future lies beyond those steps, as Monday's trading hours do on a Friday, its own
+    stamps are forecast instead.
+
     Iterating gives the forecasts for a group of ids at a time. Their `names` include any ids that
     only the future has.
     """
@@ -69,10 +72,20 @@ class Outlook:
             ahead = rows.instants - self._history.instants[rows.ids, -1]
             may_tie = np.isnan(lengths) & (self._timeline.clocks["ties"] > 0)[rows.ids]
             self._future = rows[(ahead > np.nan_to_num(lengths / 4)) | (may_tie & (ahead == 0))]
+        self._are_steps_given = steps is not None
         if steps is None:
             has_rows = len(self._future)
             steps = np.bincount(self._future.ids).max() if has_rows else panel.template.horizon
         self._n_steps = checks.integer("steps", steps, 0, MAX_STEPS)
+        self._reach = self._steps_to_the_future()
+
+    def _steps_to_the_future(self) -> int:
+        """Enough to reach each row that may be forecast, or 0 if the first steps do."""
+        rows = self._future[rank_in_run(self._future.ids) < self._n_steps]
+        ahead = rows.instants - self._history.instants[rows.ids, -1]
+        counts = ahead / self._steps.lengths[rows.ids]
+        most = counts[counts < MAX_STEPS].max(initial=0)
+        return int(most) + 2 if most > self._n_steps + 0.5 else 0
 
     def _registered(self, names: Sequence[Id], rows: Rows) -> Rows:
         if not names:
@@ -83,7 +96,7 @@ class Outlook:
 
     def __iter__(self) -> Iterator[Predicted]:
         n_ids, n_lacking = len(self.names), 0
-        size = max(_ROWS_AT_ONCE // max(self._n_steps, 1), 1)
+        size = max(_ROWS_AT_ONCE // max(self._n_steps + self._reach, 1), 1)
         for start in range(0, max(n_ids, 1), size):
             predicted = self._forecast(np.arange(start, min(start + size, n_ids)))
             is_lacking = ~np.isfinite(predicted.rows.inputs).all(axis=1)
@@ -99,11 +112,17 @@ class Outlook:
 
     def _forecast(self, ids: Integers) -> Predicted:
         panel, template, shape = self._panel, self._panel.template, (len(ids), self._n_steps)
-        stamps, offsets, ticks = self._upcoming(ids)
+        stamps, offsets, ticks = self._upcoming(ids, self._n_steps + self._reach)
         span = np.searchsorted(self._future.ids, [ids.min(initial=2**62), ids.max(initial=0) + 1])
         known = self._future[slice(*span)]
         owners = np.searchsorted(ids, known.ids)
         places = self._places(known, owners, stamps - offsets)
+        if self._reach:
+            chosen = self._chosen(owners[places >= 0], places[places >= 0], stamps.shape)
+            stamps, offsets, ticks = (
+                np.take_along_axis(part, chosen, axis=1) for part in (stamps, offsets, ticks)
+            )
+            places = self._places(known, owners, stamps - offsets)
         known, at = known[places >= 0], (owners[places >= 0], places[places >= 0])
         given = np.full((*shape, template.n_inputs), np.nan)
         numbers = np.full(shape, -1)
@@ -125,9 +144,20 @@ class Outlook:
         rows = Rows(numbers.ravel(), owners, stamps.ravel(), offsets.ravel(), *cells, ticks.ravel())
         return Predicted(rows, values.reshape(len(values), n, template.n_outputs))
 
-    def _upcoming(self, ids: Integers) -> tuple[Stamps, Integers, Integers]:
+    def _chosen(self, owners: Integers, places: Integers, shape: tuple[int, ...]) -> Integers:
+        """By id, the steps to forecast: the first ones, or else the future's and those after it."""
+        n, is_known = self._n_steps, np.zeros(shape, np.bool_)
+        is_known[owners, places] = True
+        is_beyond = np.asarray(is_known[:, n:].any(axis=1))
+        if self._are_steps_given:
+            is_beyond &= ~is_known[:, :n].any(axis=1)
+        is_after = np.cumsum(is_known[:, ::-1], axis=1)[:, ::-1] == 0
+        is_passed = is_beyond[:, None] & ~is_known & ~is_after
+        return np.sort(np.argsort(is_passed, axis=1, kind="stable")[:, :n])
+
+    def _upcoming(self, ids: Integers, n_steps: int) -> tuple[Stamps, Integers, Integers]:
         """By id and step: the stamps, which are NEVER without a step, their offsets and ticks."""
-        ticks = np.tile(np.arange(self._n_steps), (len(ids), 1))
+        ticks = np.tile(np.arange(n_steps), (len(ids), 1))
         has = np.isfinite(self._steps.lengths[ids])
         steps, window = self._steps.take(ids[has]), self._history.window.take(ids[has])
         ahead = steps.after(window, ticks[has] + 1, self._timeline.is_dated, self._panel.tz)
@@ -141,16 +171,17 @@ class Outlook:
     def _places(self, rows: Rows, owners: Integers, instants: Stamps) -> Integers:
         """The step that each row of the future is nearest to, or -1. Without a step, its rank."""
         places, lengths = rank_in_run(rows.ids), self._steps.lengths[rows.ids]
-        if (has := np.isfinite(lengths)).any() and self._n_steps:
+        n_steps = instants.shape[1]
+        if (has := np.isfinite(lengths)).any() and n_steps:
             owners, earliest = owners[has], rows.instants[has] - lengths[has] / 2
-            low, high = np.zeros(len(owners), np.int64), np.full(len(owners), self._n_steps - 1)
+            low, high = np.zeros(len(owners), np.int64), np.full(len(owners), n_steps - 1)
             while np.any(low < high):  # bisection, in each row's own line of instants
                 middle = (low + high) // 2
                 is_early = (instants[owners, middle] <= earliest) & (low < high)
                 low, high = np.where(is_early, middle + 1, low), np.where(is_early, high, middle)
             is_near = np.abs(instants[owners, low] - rows.instants[has]) <= lengths[has] / 2
             places[has] = np.where(is_near, low, -1)
-        return np.where(places < self._n_steps, places, -1)
+        return np.where(places < n_steps, places, -1)
 
     def _widened(self, predicted: Predicted, is_lacking: Flags) -> Predicted:
         """Without its inputs, a forecast may be as far out as it is from the last targets."""

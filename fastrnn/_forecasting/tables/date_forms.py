@@ -41,14 +41,15 @@ TIMES = [
 
 
 def form_of_digits(cells: Sequence[str]) -> str | None:
-    """The pattern of stamps such as 20240131, if all of them have it."""
+    """The pattern of stamps such as 20240131 or 202452, if all of them have it."""
     fields = [r"(19|20)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-3])"]
     fields += [r"[0-5]\d"] * 2
     numbers = [cell for cell in cells if cell[:1].isdecimal()]
     for n in range(2, 7):
         if numbers and all(re.fullmatch("".join(fields[:n]), cell) for cell in numbers):
             return "%Y%m%d%H%M%S"[: 2 * n]
-    return None
+    are_weeks = all(re.fullmatch(rf"{fields[0]}(0[1-9]|[1-4]\d|5[0-3])", cell) for cell in numbers)
+    return "%G%V" if numbers and are_weeks else None
 
 
 def seconds_of(moment: datetime) -> float:
@@ -74,10 +75,15 @@ def parse(cell: str, pattern: str) -> float:
     if not has_year(pattern):  # which Python refuses from 3.15 on, if there is a day
         cell, pattern = f"1900 {cell}", f"%Y {pattern}"
     try:
-        return seconds_of(datetime.strptime(cell, pattern.strip()))
+        moment = datetime.strptime(cell, pattern.strip())
     except (ValueError, re.error):  # the latter for a pattern that has a field twice
         midnight, is_end = _END_OF_DAY.subn(r"00\1", cell, 1)
         return parse(midnight, pattern) + DAY / SECOND if is_end else math.nan
+    # Python 3.11 reads a week 53 that its year lacks as the next year's first.
+    is_lacking = (
+        "%V" in pattern and moment.strftime("%V") == "01" and moment.strftime("%G") not in cell
+    )
+    return math.nan if is_lacking else seconds_of(moment)
 
 
 def fits(cell: str, pattern: str | None) -> bool:

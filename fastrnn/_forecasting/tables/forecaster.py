@@ -23,6 +23,7 @@ from . import frames, storage
 from .ahead import Outlook
 from .backtest import backtest
 from .history import RecentRows
+from .numbered import doubts_about
 from .panel import Outcome, Panel, Predicted, new_fleet
 from .results import Table, Writer, in_order_of_id
 from .rows import Rows, Status
@@ -148,8 +149,14 @@ class TableForecaster(Saveable):
             draft.timeline.begin_table()
             return frames.read(frame, draft)
 
+        def approve(outcome: Outcome) -> None:
+            _warn(outcome.status, outcome.n_ousted, stacklevel=5)
+            are_numbers = frame[panel.schema.time].dtype.is_numeric()
+            for doubt in doubts_about(outcome, panel.timeline) if are_numbers else ():
+                warnings.warn(doubt, stacklevel=4)
+
         with self._lock:
-            (_, values), status, order, _ = panel.update(read, _warn_of_rows_left_out)
+            (_, values), status, order, _ = panel.update(read, approve)
             panel.drop_silent()
             schema = panel.schema
         if np.any(np.diff(order) < 0):
@@ -308,10 +315,6 @@ class TableForecaster(Saveable):
         return (
             f"<TableForecaster of {targets} for {len(self._panel.timeline.names):,} id(s), {grid}>"
         )
-
-
-def _warn_of_rows_left_out(outcome: Outcome) -> None:
-    _warn(outcome.status, outcome.n_ousted, stacklevel=5)
 
 
 def _warn(status: Any, n_ousted: int, stacklevel: int) -> None:

@@ -14,7 +14,7 @@ from ..._runtime.rows import Matrix
 from .panel import Panel
 from .rows import NEVER, Integers, Stamps, factorize
 from .schema import ONLY_ID, Coded, Columns
-from .zones import offsets_at
+from .zones import find_zone, offsets_at
 
 Frame = nw.DataFrame[Any]
 Column = nw.Series[Any]
@@ -52,7 +52,7 @@ def read(frame: Frame, panel: Panel, has_targets: bool = True) -> Columns:
     ids = Coded([ONLY_ID] if has_targets else [], zeros)
     if schema.id in frame.columns:
         ids = read_ids(frame[schema.id], next(iter(panel.timeline.positions), None))
-    time = frame[schema.time]
+    time = _in_a_named_zone(frame[schema.time])
     panel.tz = panel.tz or (time.dtype.time_zone if isinstance(time.dtype, nw.Datetime) else None)
     stamps, utc_offsets, stamp_type, zone = read_stamps(time, panel.tz)
     panel.expect_stamps(are_dates=stamp_type != "number")
@@ -61,6 +61,29 @@ def read(frame: Frame, panel: Panel, has_targets: bool = True) -> Columns:
         targets[:, j] = read_target(frame[name])
     inputs = {name: read_values(frame[name]) for name in schema.inputs}
     return Columns(ids, stamps, utc_offsets, inputs, targets)
+
+
+def _in_a_named_zone(column: Column) -> Column:
+    """pandas may hold a zone as dateutil's object, or the stamps as Python's. Arrow names those."""
+    native = column.to_native()
+    if not nw.dependencies.is_pandas_series(native) or column.dtype not in (nw.Unknown, nw.Object):
+        return column
+    if (zone := getattr(native.iloc[0], "tzinfo", None)) is None:
+        return column
+    if column.dtype == nw.Object and any(getattr(t, "tzinfo", None) is not zone for t in native):
+        return column
+    import pyarrow as pa
+
+    try:
+        name = pa.scalar(datetime.datetime(2000, 1, 1, tzinfo=zone)).type.tz
+        rules = find_zone(name)
+    except (ValueError, TypeError, pa.ArrowException):
+        return column  # the stamps keep their own offsets from UTC
+    if "/" not in name:  # a fixed offset, or an abbreviation that holds only for part of the year
+        return column
+    in_utc = nw.get_native_namespace(column).to_datetime(native, utc=True)
+    named: Column = nw.from_native(in_utc.dt.tz_convert(rules), series_only=True)
+    return named
 
 
 def _refuse_empty_cells(column: Column, what: str) -> None:
@@ -143,6 +166,8 @@ def read_stamps(column: Column, tz: str | None) -> tuple[Stamps, Integers, str, 
         if not np.all(np.abs(stamps) < -NEVER / 2):
             raise ValueError(f"the time stamps in {column.name!r} must be finite and below 2**61")
         return stamps, no_offsets, "number", None
+    if column.dtype == nw.Duration:
+        raise ValueError(f"{column.name!r} holds durations: convert them to numbers or datetimes")
     if hasattr(getattr(column.to_native(), "array", None), "to_timestamp"):  # pandas' periods
         column = nw.from_native(column.to_native().dt.to_timestamp(), series_only=True)
     if column.dtype == nw.Date:

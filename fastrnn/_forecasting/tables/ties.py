@@ -9,6 +9,7 @@ from .rows import LEARNED_BEFORE, Flags, Integers, Rows, Stamps, is_first, is_la
 from .spans import MINUTE, SECOND
 
 SURE_TIES = 3  # after so many, a series is one of events for good
+ROWS_FOR_A_TIE = 100  # at most, where the stamps are too coarse
 _LAST_DIGITS = 1, SECOND // 1000, SECOND, MINUTE
 ANY_VALUE = -np.inf  # the targets of a learned row whose values were not kept
 
@@ -28,8 +29,11 @@ def value_codes(rows: Rows, slots: Integers) -> Integers:
     return codes
 
 
-def are_events(instants: Stamps, n_ties: int, is_dated: bool) -> bool:
-    """Whether so many ties among these stamps come by nature, rather than by restatement."""
+def are_events(instants: Stamps, n_ties: int, n_lately: int, is_dated: bool) -> bool:
+    """Whether so many ties among these stamps come by nature, rather than by restatement.
+
+    `n_lately` more were taken for restatements in the last few tables.
+    """
     intervals = np.diff(np.unique(instants))
     if not len(intervals):
         return True
@@ -37,8 +41,9 @@ def are_events(instants: Stamps, n_ties: int, is_dated: bool) -> bool:
     regularity = np.mean(np.abs(intervals / usual - 1) < 0.25)
     if regularity >= 0.5:
         # Stamps that go up by their own last digit may well be too coarse for the readings.
-        is_coarse = is_dated and usual in _LAST_DIGITS and n_ties >= SURE_TIES
-        share = 0.01 if is_coarse else 0.4 * regularity**2
+        is_coarse = is_dated and usual in _LAST_DIGITS and n_ties + n_lately >= SURE_TIES
+        share = 1 / ROWS_FOR_A_TIE if is_coarse else 0.4 * regularity**2
+        n_ties += n_lately * is_coarse
         return bool(n_ties >= share * (n_ties + len(intervals) + 1))
     # Stamps at random tie by chance, unless they are fine enough to make that most unlikely.
     resolution = np.gcd.reduce(intervals) if intervals.dtype.kind == "i" else intervals.min()

@@ -48,6 +48,7 @@ COUNTS = (
     "tick",  # of the last row that its model has learned
     "closed",  # rows that can no longer change
     "ties",  # rows that were learned beside another at their instant
+    "doubt",  # how many more rows its last restatements are remembered for, in sum
     "course",  # whether the present table `_REPLAYS` an earlier one or `_GOES_ON`, once that shows
     "padding",  # blank rows that brought its seasons back to the wall clock
     "absent",  # steps that were learned with no row
@@ -283,7 +284,7 @@ class Timeline:
         """By id: whether different rows at one instant all count."""
         if self.every != "auto":
             return np.full(len(self.names), self.every is None)
-        are_events = self.clocks["ties"] >= ties.SURE_TIES
+        are_events, doubts = self.clocks["ties"] >= ties.SURE_TIES, self.clocks["doubt"]
         distinct = np.unique(codes, return_index=True)[1]
         distinct = np.sort(distinct[tied.has_target[distinct]])
         n_ties = self._tally(tied.ids[distinct[~is_first(slots[distinct])]])
@@ -294,7 +295,14 @@ class Timeline:
             count = n_ties[i] + np.sum(np.diff(known) == 0)
             is_expected = self.lateness.count and count < ties.SURE_TIES  # as a restatement
             stamps = np.append(known, instants[start:end])
-            are_events[i] = not is_expected and ties.are_events(stamps, count, self.is_dated)
+            n_lately = -(-doubts[i] // ties.ROWS_FOR_A_TIE)
+            are_events[i] = not is_expected and ties.are_events(
+                stamps, count, n_lately, self.is_dated
+            )
+        if not self.lateness.count:
+            is_doubted = ~are_events & (self.clocks["course"] != _REPLAYS)
+            doubts += ties.ROWS_FOR_A_TIE * n_ties * is_doubted
+            doubts.clip(max=ties.ROWS_FOR_A_TIE * ties.SURE_TIES, out=doubts)
         return np.asarray(are_events)
 
     def _runs(self, rows: Rows, tied: Rows, slots: Integers, codes: Integers) -> Integers:
@@ -358,6 +366,8 @@ class Timeline:
     def _note_closed(self, rows: Rows) -> None:
         (starts, ends), instants = run_edges(rows.ids), rows.instants
         self.clocks["closed"][rows.ids[starts]] += ends - starts
+        doubts = self.clocks["doubt"]
+        doubts[rows.ids[starts]] = np.maximum(doubts[rows.ids[starts]] - (ends - starts), 0)
         newest = self.greatest(rows.ids[starts], instants[ends - 1])
         latest = self.latest[self.latest.instants >= newest[self.latest.ids]]
         latest += rows[instants == newest[rows.ids]]

@@ -202,6 +202,58 @@ def test_trades_that_share_stamps_are_all_learned_once(mean, unit):
     assert n_learned(model) == 600
 
 
+@pytest.mark.parametrize("batch", [1, 3, 10, 30])
+def test_ties_that_come_a_few_rows_at_a_time_cost_two_rows_at_most(batch):
+    table, model = series(START + pd.to_timedelta(np.arange(300) * 4 // 5, "s")), new()
+    for start in range(0, 300, batch):
+        given(model, table[start : start + batch])
+        model = pickle.loads(pickle.dumps(model)) if start < 20 else model
+    assert n_learned(model) >= 298
+
+
+@pytest.mark.parametrize(("step", "apart", "lateness"), [("s", 150, 0), ("h", 10, 0), ("s", 10, 5)])
+def test_restatements_that_are_rare_or_expected_never_add_up_to_ties(step, apart, lateness):
+    table = series(pd.date_range(START, periods=6 * apart, freq=step))
+    model = new(lateness=lateness)
+    for start in range(0, len(table), apart):
+        rows = table[start : start + apart]
+        back, _ = given(model, pd.concat([rows[5:6].assign(load=9.0), rows]))
+        assert back.status.tolist().count("replaced") == 1
+
+
+def test_numbers_that_begin_again_or_spell_dates_draw_a_warning():
+    assert "begin again at row 40" in given(new(), series(np.arange(60) % 40 * 7 + 0.5))[1]
+    weeks, model = series([*range(202440, 202453), *range(202501, 202509)]), new()
+    assert given(model, weeks[:13])[1] == ""
+    assert "look like dates" in given(model, weeks[13:])[1]
+    assert given(new(every=None), weeks)[1] == ""
+
+
+@pytest.mark.parametrize("steps", [None, 8])
+def test_trading_hours_are_forecast_at_the_stamps_of_their_future(steps):
+    hours = pd.date_range(START, periods=36 * 24, freq="h")
+    table = series(hours[(hours.hour >= 9) & (hours.hour < 17) & (hours.day_of_week < 5)])
+    table["x"] = np.random.default_rng(0).normal(size=len(table))
+    table["load"] = 10 + 3 * table.x
+    model, monday = new(inputs=["x"]), table[-8:]
+    model.update(table[:-8])
+    with warnings.catch_warnings(action="error"):
+        ahead = model.forecast(steps, future=monday)
+    assert ahead.time.tolist() == monday.time.tolist()
+    with pytest.warns(UserWarning, match="no future inputs"):
+        every_hour = model.forecast(72, future=monday)
+    assert_array_equal(ahead[PARTS], every_hour[PARTS][-8:])
+    assert np.abs(ahead.prediction - monday.load.to_numpy()).max() < 1
+
+
+@pytest.mark.parametrize("kind", ["dateutil", "objects"])
+def test_days_stay_at_midnight_in_a_zone_of_any_library(kind):
+    days, model = pd.date_range("2024-03-01", periods=33, tz=OSLO), new()
+    times = days.tz_convert(f"dateutil/{OSLO}") if kind == "dateutil" else days.astype(object)
+    model.update(series(days[:29]).assign(time=pd.Series(times[:29], dtype=times.dtype)))
+    assert model.forecast(4).time.tolist() == days[29:].tolist()
+
+
 def test_among_distinct_stamps_a_second_row_restates_the_first():
     table, model = meters(ids=["a"]), new()
     back, said = given(model, pd.concat([table[20:21].assign(load=-1.0), table, table[30:31]]))
