@@ -60,7 +60,9 @@ _STEPS = {"type": click.IntRange(0, 100_000), "default": 0}
 _ON_ERROR = {"type": click.Choice(["stop", "skip"]), "default": "stop"}
 _TABLE_OPTIONS = [
     click.Argument(["file"], type=_FILE_OR_DASH),
-    _many("--target", "COL", "A column to predict; by default the last numeric one.", "targets"),
+    _many(
+        "--target", "COL", "What to predict; by default the last numbers, bar a counter.", "targets"
+    ),
     _many("--input", "COL", "A column to predict from, besides the target's past.", "inputs"),
     click.Option(["--all-inputs"], is_flag=True, help="Use every numeric column but a counter."),
     _many("--time", "COL", "The time stamps. Two columns join a date and a time of day."),

@@ -379,6 +379,7 @@ def test_a_name_that_comes_twice_is_chosen_by_number():
 def test_percentages_are_read_and_other_units_are_named(route):
     assert route("t,y\n1,-0.38%\n2,.\n3,5 %\n", "--target=y").cells("y") == ["-0.38", "", "5"]
     route("t,y\n1,0.5\n2,5%\n", "--target=y").assert_refused("line 3", "Remove the '%'")
+    route("t,y\n1,0.5\n2,5-\n", "--target=y").assert_refused("line 3", "sign in front")
     route("x,y\n$5,1\n$6,2\n", "--input=x").assert_refused("line 2", "Remove the '$'")
 
 

@@ -166,6 +166,7 @@ class Numbers:
             advice = f"If it means a missing value, give --missing {cell}"
             if unit := _WITH_A_UNIT.fullmatch(column.text(row)):
                 advice = f"Remove the {quoted((unit[1] + unit[2]).strip())} from the column's cells"
+                advice = "Put its sign in front" if unit[2] in ("-", "−") else advice
             raise column.fault(is_bad, f"{cell} is not a number. {advice}")
         digits = pc.replace_substring_regex(cells, _separators(mark), "")
         if self._may_warn:
