@@ -47,9 +47,7 @@ def jacobian(handle: Handle, X: Any) -> Matrix:
     stage, memory = handle.root.model, handle.memory
     with handle.lock:
         p = _roll_out(handle, Differentiation, candidates, slopes)[..., None, None]
-        frame = stage.inputs.frame
-        is_tame = (memory[frame.low] <= candidates) & (candidates <= memory[frame.high])
-        gains = (is_tame * memory[frame.gain])[:, None, None]
+        gains = memory[stage.inputs.frame.gain]
         slopes *= memory[stage.targets.frame.scale][:, None, None] * gains
     if stage.rule.loss == CROSS_ENTROPY:  # through the sigmoid or the softmax
         slopes = p * (slopes - (p * slopes).sum(axis=2, keepdims=True))

@@ -79,11 +79,12 @@ def checked(stage: Stage, given: Any) -> Scaling:
 def fix(stage: Stage, memory: Memory, scaling: Scaling) -> None:
     """Give a new model these units for good."""
     memory[stage.is_fixed][...] = True
+    memory[stage.limits.surprise][...] = 0.0
     for side, name in ((stage.inputs, "input"), (stage.targets, "target")):
         centre, scale, frame = scaling[f"{name}_centre"], scaling[f"{name}_scale"], side.frame
-        for part in (frame, side.survey) if side.is_surveyed else (frame,):
-            memory[part.centre][...], memory[part.scale][...] = centre, scale
-            memory[part.gain][...] = 1 / scale
-        if side.is_surveyed:
+        memory[frame.centre][...], memory[frame.scale][...] = centre, scale
+        memory[frame.gain][...] = 1 / scale
+        if side.n_surveyed:
+            memory[side.unit_size.is_presumed][...] = False
             memory[frame.low][...] = centre - _UNSURVEYED * scale
             memory[frame.high][...] = centre + _UNSURVEYED * scale

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .rows import Columns, Matrix
 
 WILD_VALUE = (
-    "a value more than 200 scales from its column's centre was taken as missing: "
+    "a value more than 200 scales from the rest of its column was taken as missing: "
     "n_ignored counts such values, and scale=False turns this off"
 )
 

@@ -28,10 +28,16 @@ def plant(X):
 
 
 def troubled(X, rng):
-    """The same inputs, with a silence and a tone among their first rows."""
-    X = X.copy()
-    silence, tone = (slice(start, start + rng.integers(50, 2500)) for start in rng.choice(4500, 2))
-    X[tone] = rng.uniform(0.2, 2) * np.sin(np.arange(len(X)) / rng.uniform(1, 30))[tone, None]
+    """The same inputs, with all sorts of trouble among their first rows."""
+    X, t = X.copy(), np.arange(len(X))
+    silence, tone, steps, levels = (
+        slice(start, start + rng.integers(50, 2500)) for start in rng.choice(4500, 4)
+    )
+    X[tone] = rng.uniform(0.2, 2) * np.sin(t / rng.uniform(1, 30))[tone, None]
+    X[steps, 0] = X[t // 200 * 200, 0][steps]
+    X[levels, 1] = np.sign(X[levels, 1])
+    X[:, 2] += rng.normal(0, 2) * np.maximum(1 - t / 6000, 0)  # a drift
+    X[: rng.integers(2) * rng.integers(2000)] *= 10 ** rng.uniform(-3, -1)  # a quiet start
     X[silence.start * rng.integers(2) : silence.stop] = 0.0
     return X
 
@@ -46,7 +52,7 @@ def spoil(values, rng, size):
 @pytest.mark.filterwarnings("ignore:a value more than")
 @pytest.mark.parametrize(("learner", "network"), list(pairs()))
 def test_it_returns_to_near_its_clean_error(learner, network):
-    ratios = []
+    ratios, beyond = [], []
     for seed in range(12):
         rng = np.random.default_rng(seed)
         X, noise = rng.normal(size=(N_ROWS, 3)), rng.normal(0, 0.2, (N_ROWS, 2))
@@ -63,7 +69,13 @@ def test_it_returns_to_near_its_clean_error(learner, network):
         targets[rng.random(y.shape) < 0.1] = np.nan
         found = (learner(network, seed=seed).run(inputs, targets) - centres[3:]) / sizes[3:]
         ratios.append(np.mean((found - y)[SCORED] ** 2) / clean)
+        # Until a column has varied, an error code in it looks just like a rare event.
+        start = np.argmax(X.any(axis=1)) + 200
+        beyond.append(
+            np.max(np.maximum(found - y.max(0), y.min(0) - found)[start:] / np.ptp(y, axis=0))
+        )
     assert np.median(ratios) < 1.5
     # A plain gradient is slow on a column at the small end of the band that "auto" leaves alone.
     # Predicting the mean would give a ratio of about 20.
-    assert max(ratios) < (5 if learner in (fr.WOGD, fr.RTRL, fr.TBPTT, fr.RAGD) else 2)
+    assert max(ratios) < 2
+    assert max(beyond) < 1

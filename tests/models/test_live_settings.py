@@ -54,7 +54,7 @@ def test_weighted_steps_equal_a_weighted_run(case):
     assert_array_equal(guesses, whole.run(X, y, weight=weights))
     assert snapshot(stepped) == snapshot(whole)
     assert_array_equal(case.make().run(X, y, weight=1), case.make().run(X, y))
-    assert not np.array_equal(case.make().run(X, y, weight=0.5), case.make().run(X, y))
+    assert not np.array_equal(case.make().run(X, y, weight=1 + weights), case.make().run(X, y))
 
 
 @pytest.mark.parametrize("bad", [-1.0, np.nan, np.inf, "2"])

@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import warnings
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastrnn as fr
 from fastrnn._models.scaling import is_identity
 from tests.agreement import describe, stream
-from tests.oracles.survey import Column
 
 CELL, FEEDBACK = fr.Elman(2, 5, 2, skip=True, taps=2), fr.OutputFeedback(2, 9, 2)
 PAIRS = [(fr.WOGD, CELL), (fr.EKF, CELL), (fr.TBPTT, CELL), (fr.RAGD, FEEDBACK)]
@@ -31,41 +29,6 @@ def raw(X, y):
 
 def small(**settings):
     return fr.WOGD(fr.Elman(1, 5), window=5, **settings)
-
-
-def columns():
-    rng, t = np.random.default_rng(0), np.arange(12_000)
-    noise = rng.normal(size=len(t))
-    return {
-        "large": 1e5 * noise,
-        "small": 1e-5 * noise,
-        "smallish": 0.03 * noise,
-        "offset": 1e4 + noise,
-        "level": 3.3 + 0.08 * noise,
-        "regulated": np.minimum(t / 5, 3.3) + 0.08 * noise,
-        "glitches": np.where(t % 700 == 650, 1.5, 1e-4 * noise),
-        "mild": 9 * noise,
-        "late start": 1e-4 * noise * (t > 3000),
-        "error codes": np.where(rng.random(len(t)) < 0.03, -9999, noise),
-        "new units": noise * np.where(t < 5000, 1, 1000),
-        "impulses": 1e3 * (t % 97 == 50),
-        "growing": noise * np.exp(t / 1000),
-        "stuck": np.where((t > 2000) & (t < 3000), 9999, noise),
-    }
-
-
-@pytest.mark.filterwarnings("ignore:a value more than")
-@pytest.mark.parametrize("scale", ["auto", True])
-@pytest.mark.parametrize("name", columns())
-def test_a_frame_follows_its_oracle(name, scale):
-    model, oracle = small(scale=scale), Column(scale is True)
-    for block in columns()[name].reshape(-1, 40):
-        model.run(block, block)
-        for value in block:
-            oracle.observe(value)
-        found = np.ravel(list(model.scaling.values()))
-        expected = [oracle.centre, oracle.scale] * 2
-        assert_allclose(found, expected, rtol=1e-5, atol=1e-5 * oracle.scale)
 
 
 @learners
@@ -134,21 +97,6 @@ def test_what_is_kept_keeps_its_meaning_when_a_frame_moves():
     assert np.all(model.scaling.input_centre > 5)
 
 
-@pytest.mark.parametrize(("learner", "network"), PAIRS[1::2], ids=describe)
-def test_a_late_move_does_not_make_the_predictions_jump(learner, network):
-    X, y = (0.05 * a for a in stream(network, 4200))
-    model = learner(network)
-    for moved, rows in ("target_scale", range(2000, 2100)), ("input_scale", range(4000, 4200)):
-        model.run(*(a[model.n_rows : rows.start] for a in (X, y)))
-        assert np.all(model.scaling[moved] == 1)
-        for row in rows:
-            unmoved = model.frozen()
-            for each in model, unmoved:
-                each.step(X[row], y[row], weight=1e-30)
-            assert_allclose(model.predict(X[0]), unmoved.predict(X[0]), atol=1e-9)
-        assert np.all(model.scaling[moved] < 0.1)
-
-
 def test_a_settled_control_loop_is_left_alone():
     model, y = fr.EKF(fr.Elman(2, 8), measurement_noise=0.01, seed=2), 0.0
     for t in range(6000):
@@ -195,9 +143,19 @@ def test_a_wild_target_is_missing_and_a_wild_input_is_the_centre(learner, networ
     assert (len(caught), model.n_ignored) == (1, 4)
     assert_array_equal(found, learner(network).run(*clean))
     row = [[0.3, wild]]
-    assert not model.jacobian(row)[..., 1].any()
     with pytest.warns(RuntimeWarning, match="n_ignored"):
         assert_allclose(model.frozen().run(row), model.simulate([[0.3, 0.0]]))
+
+
+def test_a_plan_is_taken_as_given_and_predict_warns_of_a_wild_input():
+    x = np.random.default_rng(0).normal(0, 0.01, 6000)
+    model = fr.WOGD.fast(fr.Elman(1))
+    model.run(x, 3 * x)
+    assert model.simulate(np.full(3, 5.0))[-1] == pytest.approx(15, rel=0.2)
+    assert model.jacobian([5.0]).item() == pytest.approx(3, rel=0.2)
+    with pytest.warns(RuntimeWarning, match="n_ignored"):
+        assert abs(model.predict(5.0)) < 0.01
+    assert model.n_ignored == 0
 
 
 @learners
@@ -213,28 +171,6 @@ def test_without_scaling_no_value_is_wild():
     model = small(scale=False)
     model.run(np.r_[np.sin(np.arange(900)), 1e6], np.zeros(901))
     assert (model.n_ignored, is_identity(model.scaling)) == (0, True)
-
-
-@pytest.mark.filterwarnings("ignore:a value more than")
-def test_error_codes_among_the_first_rows_do_not_swell_the_scale():
-    for seed in range(200):
-        rng, model = np.random.default_rng(seed), small()
-        x = np.where(rng.random(2000) < 0.02, -9999, rng.normal(size=2000))
-        model.run(x, x)
-        assert 0.5 < model.scaling.input_scale < 2, seed
-
-
-def test_a_constant_start_does_not_use_up_a_columns_youth():
-    x, model = np.r_[np.full(20_000, 0.5), 0.5 + 1e-4 * np.sin(np.arange(900))], small()
-    model.run(x, x)
-    assert 3e-5 < model.scaling.target_scale < 2e-4
-
-
-def test_a_quiet_passage_does_not_shrink_a_frame():
-    x, model = 50 * np.random.default_rng(0).normal(size=30_000), small()
-    x[5000:] *= 1e-4
-    model.run(x, x)
-    assert 25 < model.scaling.input_scale < 100
 
 
 def test_a_fleets_new_stream_is_young():
@@ -284,13 +220,6 @@ def test_weights_with_no_scaling_are_a_plain_dict():
 def test_a_wrong_scaling_is_named(scaling, message):
     with pytest.raises(ValueError, match=message):
         fr.WOGD(CELL, scaling=scaling)
-
-
-def test_clean_data_in_any_units_never_warns():
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        for name in "large", "small", "offset", "late start", "impulses", "growing":
-            small().run(columns()[name], columns()[name])
 
 
 @pytest.mark.parametrize("setting", [{"scale": True}, {"delay": 2}], ids=describe)

@@ -57,6 +57,23 @@ def test_the_strided_filter_matches_its_oracle(network, noise, loss):
     assert_agree(model, oracle, 90, weighted=True)
 
 
+@pytest.mark.parametrize("is_filter", [False, True], ids=["WOGD", "EKF"])
+def test_the_answer_to_a_spike_and_a_reversed_plant_matches_the_oracle(is_filter):
+    network = fr.Elman(2, 3, 2, skip=True)
+    if is_filter:
+        model = fr.EKF(network, stride=8, measurement_noise="auto", scale=False, **KALMAN)
+        oracle = StridedEKF(network, model.weights, stride=8)
+    else:
+        settings = {"stride": 8, "window": 8, "burn_in": 2, "max_norm": np.inf}
+        model = fr.WOGD(network, readout="rls", precondition=True, scale=False, **settings)
+        oracle = PreconditionedWOGD(network, model.weights, **settings)
+    X, y = stream(network, 320)
+    y[220:] *= -2
+    X[20], y[20] = 8.0, -8.0
+    assert_allclose(model.run(X, y), oracle.run(X, y), atol=1e-7)
+    assert oracle.change.most_evidence > 0.1
+
+
 def test_diagonal_blocks_match_the_oracle(monkeypatch):
     monkeypatch.setattr(strided_ekf, "LARGEST_BLOCK", 11)
     network = fr.Elman(2, 3, 2, skip=True)

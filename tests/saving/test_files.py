@@ -27,10 +27,12 @@ WOGD = CASES["wogd-elman"]
 FOLDER = TESTS / "saved"
 # Forecasters need not resume exactly across releases: see test_forecaster_files.py.
 FIXTURES = sorted(set(FOLDER.glob("v*/*.npz")) - set(FOLDER.glob("v1/forecaster*")))
+MENDED = {"ekf-fast", "ragd-delay", "wogd-fast", "wogd-preconditioned", "wogd-taps-delay"}
 DIGESTS = {
     1: "f8e8dd60d5541c2ea9584c2630834bf3bf0c4e165e5b9002bdcac4c1dd3b36b5",
     2: "8799e2d564b3ecc86f7a546ec98259dd745f5feaa5665ed81d0d0f5bcfb5c75c",
     3: "7fc1fe13c757461ae80a531cfff4835328d265937c9999ec6de44b8d7e6054b5",
+    4: "b1f882bac0660f1bff8e9135dfdea7cbcc08b47b9b50d6e57baebcdb10b13600",
 }
 
 
@@ -52,7 +54,11 @@ def test_a_released_file_opens_and_resumes(path):
     # A Forecaster's own network is in single precision.
     is_single = getattr(model, "dtype", "") == "float32" or getattr(model, "learner", "") == "auto"
     tolerance = 1e-4 if is_single else 1e-9
-    assert_allclose(model.run(**then["rows"]), then["predictions"], rtol=0, atol=tolerance)
+    # A learner of an earlier release gives the same next prediction, and goes on by today's rule.
+    is_mended = path.parent.name != f"v{FORMAT_VERSION}" and path.stem in MENDED
+    rows = slice(1 if is_mended else None)
+    found = model.run(**then["rows"])
+    assert_allclose(found[rows], then["predictions"][rows], rtol=0, atol=tolerance)
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("v*/*.state")), ids=lambda p: p.parent.name)
@@ -115,7 +121,7 @@ def test_a_file_is_plain_arrays_and_json(case, tmp_path):
     with np.load(tmp_path / "model", allow_pickle=False) as archive:
         header = json.loads(archive["header"].tobytes())
         assert {archive[name].dtype.kind for name in archive} <= set("fiu")
-    assert (header["format"], header["type"]) == (3, type(model).__name__)
+    assert (header["format"], header["type"]) == (4, type(model).__name__)
     assert header["settings"].keys() == model._settings.keys()
     assert header["settings"].get("seed") == (0 if case.learns else None)
 
@@ -223,7 +229,7 @@ def test_any_damage_is_refused_or_harmless(saved):
 @pytest.mark.parametrize(
     ("header", "arrays", "message"),
     [
-        ({"format": 4}, {}, "format version 4, newer .* upgrade fastrnn"),
+        ({"format": 5}, {}, "format version 5, newer .* upgrade fastrnn"),
         ({"type": "load"}, {}, "is damaged"),
         ({"settings": {"window": -1}}, {}, "is damaged"),
         ({}, {"model.rule.engine.slot": np.int64(8)}, "slot is out of range"),

@@ -1,8 +1,8 @@
-"""The Forecasters of formats 1 and 2.
+"""The Forecasters of formats 1 to 3.
 
 From format 1, the scales, lags, least squares, network, rankings, widths, waiting rows and counts
 carry over. On the first call, the periods and the experts of later steps start from the lags. From
-format 2, every array carries over. Arrays that a format lacks take their initial values.
+later formats, every array carries over. Arrays that a format lacks take their initial values.
 """
 
 from statistics import NormalDist
@@ -224,4 +224,12 @@ def to_format_3(header: Header, streams: Arrays) -> tuple[Header, Arrays]:
     return header | {"is_partial": True}, renamed
 
 
-FROM_FORMAT: dict[int, learners.Migration] = {1: to_format_2, 2: to_format_3}
+def to_format_4(header: Header, streams: Arrays) -> tuple[Header, Arrays]:
+    if header["settings"]["learner"] == "auto":
+        return header, streams
+    rule = "model.predictor.networks.0.rule."
+    recipe, streams = learners.rule_to_format_4(header["recipe"], streams, rule)
+    return header | {"recipe": recipe}, streams
+
+
+FROM_FORMAT: dict[int, learners.Migration] = {1: to_format_2, 2: to_format_3, 3: to_format_4}

@@ -7,8 +7,8 @@ import numpy as np
 from ..cells.base import Cell
 from ..cells.translation import as_part
 from ..linalg import assign, copy_rows
-from ..machine import Lifetime, Part, Tensor, inline, kernel, scratch, sequence
-from ..stage.frame import convert, magnify
+from ..machine import Lifetime, Part, Tensor, inline, scratch, sequence
+from ..stage.frame import convert
 
 # Unstable weights make RTRL's sensitivities grow without end. Past this they start afresh.
 LARGEST_SQUARED_SLOPE = 1e16
@@ -42,8 +42,6 @@ class Engine(Part):
     `new_context()` makes another, for which there are `take_inputs(row, context)`,
     `glance(context)` in place of `forward()`, and `move_on(context)` in place of `commit()`.
     `convert(column, is_target, change)` takes the values that either one keeps to new units.
-    `fold(column, is_target, factor)` changes the weights to predict as they did, once the
-    column's values are that many times larger.
     """
 
     _weights: dict[str, Any]  # the buffers that users know as W, U and so on
@@ -124,18 +122,6 @@ class CellEngine(Engine, CellContext):
         assign(self.x[len(row) :], context.earlier_in_line)
         if self.bias:
             self.x[len(self.x) - 1] = 1.0
-
-    @kernel
-    def fold(self, column: int, is_target: bool, factor: float) -> None:
-        if is_target:
-            magnify(self.C[column], factor)
-            if len(self.D):
-                magnify(self.D[column], factor)
-            return
-        for k in range(column, len(self.x) - self.bias, self.earlier.shape[1]):
-            magnify(self.D[:, k], 1 / factor)
-            for gate in range(self.cell.n_gates):
-                magnify(self.gate_weights(gate)[1][:, k], 1 / factor)
 
     @inline
     def move_on(self, context: Any) -> None:

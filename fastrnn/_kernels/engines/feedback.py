@@ -20,7 +20,7 @@ from ..machine import (
     vectors,
     where,
 )
-from ..stage.frame import convert, magnify
+from ..stage.frame import convert
 from .base import Engine, Sizes
 
 
@@ -119,15 +119,6 @@ class Feedback(Engine, FeedbackContext):
         for o in range(len(P)):
             for j in vectors(P):
                 P[o, j] = self.V[o, j] * self.phi_slope[j]
-
-    @kernel
-    def fold(self, column: int, is_target: bool, factor: float) -> None:
-        start, stop, width = 0, self.first_feedback, len(self.x) - self.bias
-        if is_target:
-            magnify(self.V[column], factor)
-            start, stop, width = stop, len(self.regressors) - self.bias, len(self.V)
-        for k in range(start + column, stop, width):
-            magnify(self.W[k], 1 / factor)
 
     @inline
     def move_on(self, context: Any) -> None:

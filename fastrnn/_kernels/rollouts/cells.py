@@ -102,7 +102,7 @@ class CellRollout(Rollout):
         for step in range(n_steps):
             values.shift_taps(engine)
             for lane in range(count):
-                self.frame.scale_inputs(values.x[:, lane], X[(first + lane) * n_steps + step])
+                self.frame.scale_as_given(values.x[:, lane], X[(first + lane) * n_steps + step])
             values.multiply(engine, count)
             for unit in range(self.start.shape[1]):
                 for j in vectors(values.x[:, :count]):
@@ -133,7 +133,7 @@ class CellRollout(Rollout):
             clear_rows(tangents.x[:n_inputs])
             for lane in range(count):
                 origin, varied = job(first + lane, n_steps, n_inputs)
-                self.frame.scale_inputs(values.x[:, lane], X[origin + step])
+                self.frame.scale_as_given(values.x[:, lane], X[origin + step])
                 if varied // n_inputs == step:
                     tangents.x[varied % n_inputs, lane] = 1.0
             values.multiply(engine, count)

@@ -37,7 +37,7 @@ class FeedbackRollout(Rollout):
         for tap in range(len(engine.input_taps)):
             then, place = step - engine.input_taps[tap], column[tap * X.shape[1] :]
             if then >= 0:
-                self.frame.scale_inputs(place, X[then])
+                self.frame.scale_as_given(place, X[then])
             else:
                 assign(place, self.past_inputs[-then - 1])
         for tap in range(len(engine.output_taps)):

@@ -6,9 +6,10 @@ from .wogd import Wogd, WogdSettings
 
 
 class StridedWogd(Wogd):
-    """Each row takes one cell step and trains the readout. Every `stride`-th also steps W and U.
+    """Each row takes one cell step and trains the readout. Once in `stride` rows W and U step.
 
-    The sequence goes on from the last state that was computed, whatever the weights did since.
+    They step only on a row that teaches, but all rows count, or rare targets would leave the window
+    unused. The sequence goes on from the last state, whatever the weights did since.
     """
 
     def __init__(
@@ -28,18 +29,26 @@ class StridedWogd(Wogd):
     @inline
     def update(self, learning: bool) -> bool:
         engine = self.engine
+        if learning:
+            self.weight = self._weigh(self.weight)
         engine.record(self.y, self.weight)
+        self.n_waiting += learning or self.n_waiting > 0  # from the first target since a step
         healthy = True
         if learning:
             self.n_learned += 1
             healthy = self.readout.learn(self)
-        if learning and self.n_learned % self.stride == 0:
+        if learning and self.n_waiting >= self.stride:
+            self.n_waiting = 0
             engine.backpropagate(self.loss)
             healthy &= self.step_recurrence()
         elif self.trace.on:
             self._trace_rest()
         engine.commit()
         return healthy
+
+    @inline
+    def _weigh(self, weight: float) -> float:
+        return weight
 
     @inline
     def step_recurrence(self) -> bool:

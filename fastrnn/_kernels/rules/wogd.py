@@ -74,6 +74,7 @@ class Wogd(Rule):
         self.input = _ProjectedDescent(engine.U, engine.dU, settings.lr_input, *shared)
         self.readout = readout
         self.n_learned = state((), np.int64)
+        self.n_waiting = state((), np.int64)  # rows; for a stride, which `replace` may bring
         self.regret = state()
         self.damping = scratch()
         self.kept_anchor = engine.before.like(Lifetime.SCRATCH)

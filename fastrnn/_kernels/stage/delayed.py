@@ -32,7 +32,7 @@ class Delayed(Stage):
     def predict(self, x: Tensor) -> None:
         self.take_inputs(x)
         self.rule.glance(self.inputs.row, self.present)
-        self.targets.frame.unscale(self.prediction, self.rule.prediction)
+        self.conclude()
 
     @inline
     def advance(self, y: Tensor, weight: float) -> bool:

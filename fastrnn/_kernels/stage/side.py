@@ -1,0 +1,121 @@
+"""The inputs or the targets of a stage, and how their frame is dragged after them."""
+
+import math
+from typing import Any
+
+from ..machine import Part, Tensor, inline, kernel, scratch
+from .doubt import FAR, Doubt
+from .frame import ABSURD, WILD, Frame
+from .survey import N_FIRST, Survey
+from .unit_size import UnitSize
+
+SLACK = 2.0  # the band: a scale of from one to so many deviations, and a centre within a scale
+OVERSHOOT = 0.02  # a move goes this far into the band, so that the next is not due at once
+LARGEST_LAG = 1e6  # scales by which a frame may fall behind, however good the predictions
+FIRST_ROWS = 64  # in which too little has been learned to be worth a gentle move
+
+
+class Side(Part):
+    def __init__(self, scale: Any, setting: bool | str, is_target: bool) -> None:
+        """`scale` is the frame's buffer, and `setting` the learner's `scale`."""
+        (n,) = scale.shape
+        self.frame = Frame(scale, WILD if setting else math.inf)
+        self.is_target = is_target
+        self.row = scratch(n)  # scaled
+        self.n_surveyed = n = n if setting else 0
+        self.survey, self.doubt = Survey(n), Doubt(n)
+        self.unit_size = UnitSize(n, setting == "auto")
+
+    def rejuvenate(self, memory: Any) -> None:
+        """For a new stream, which keeps the frame but may soon show that it has other units."""
+        self.survey.rejuvenate(memory, is_blank=memory[self.unit_size.is_presumed] == 1)
+        memory[self.unit_size.squared_steps][...] = 0.0
+
+    @inline
+    def observe(self, row: Tensor, n_rows: int, has_cause: bool) -> bool:
+        """True if a stray value was taken. `has_cause` says that an input has just been far."""
+        has_news = self.survey.take_expected(row) and self._take_strays(row, n_rows, has_cause)
+        self.unit_size.observe(self.survey.last, n_rows)
+        return has_news
+
+    @kernel
+    def _take_strays(self, row: Tensor, n_rows: int, has_cause: bool) -> bool:
+        survey, has_news = self.survey, False
+        for i in range(self.n_surveyed):
+            value, is_wild = row[i], self.frame.is_wild(i, row[i])
+            if not (survey.is_stray(i, value) and abs(value) < ABSURD):
+                continue
+            if not survey.is_settled(i):
+                reach = self.unit_size.reach(i, n_rows)
+                if abs(value) <= reach or not self._is_lone_jump(i, value, n_rows):
+                    survey.take_first(i, value, reach)
+                    has_news = True
+            elif self.doubt.believes(i, value, n_rows, is_wild and not has_cause):
+                survey.take_far(i, value, is_wild)
+                has_news = True
+        return has_news
+
+    @inline
+    def _is_lone_jump(self, i: int, value: float, n_rows: int) -> bool:
+        """A target that has long been constant gives no scale to judge a jump by, but another."""
+        if not (self.is_target and self.survey.is_constant(i) and n_rows > N_FIRST):
+            return False
+        return not self.doubt.has_seen_its_like(i, value - self.survey.last[i])
+
+    @kernel
+    def take_the_causes(self, n_rows: int) -> None:
+        """Believe the far inputs that have just shown in a target."""
+        for i in range(self.n_surveyed):
+            value = self.doubt.latest[i]
+            if self.doubt.was_far(i, n_rows) and self.survey.is_stray(i, value):
+                self.survey.take_far(i, value, self.frame.is_wild(i, value))
+                if self.doubt.is_one_level(i):
+                    self.survey.expect_bursts(i)
+
+    @inline
+    def is_surely_wild(self, i: int, value: float, is_fixed: bool) -> bool:
+        """Until a column settles, a value outside the fence may be the first sign of its size."""
+        if not self.frame.is_wild(i, value):
+            return False
+        return is_fixed or not abs(value) < ABSURD or self.survey.is_settled(i)
+
+    @inline
+    def review(self, i: int, n_rows: int, is_fixed: bool, is_poor: bool) -> tuple[float, float]:
+        """Bring a column's frame and fence up to date. Returns what `Frame.move` does."""
+        survey, frame, change = self.survey, self.frame, (1.0, 0.0)
+        survey.forget_a_code(i)
+        if self.unit_size.review(i, survey, n_rows):
+            survey.expect(i, 0.0, self.unit_size.reach(i, n_rows))
+            return change
+        survey.forget_a_burst(i)
+        mean, deviation = survey.mean[i], math.sqrt(survey.variance[i])
+        deviation = deviation if deviation > 1 / ABSURD else frame.scale[i]  # a constant has none
+        if not is_fixed and survey.count[i] and (is_poor or self._is_unfit(i, deviation)):
+            centre, scale = self._dragged(i, mean, deviation, n_rows)
+            change = frame.move(i, centre, scale)
+        survey.expect(i, mean, FAR * deviation)
+        if not is_fixed or n_rows > N_FIRST:
+            frame.put_fence(i, mean, deviation, is_fixed)
+        return change
+
+    @inline
+    def _is_unfit(self, i: int, deviation: float) -> bool:
+        """Whether the frame is not worth keeping, even under good predictions."""
+        lag = max(deviation, abs(self.survey.mean[i] - self.frame.centre[i]))
+        return self.survey.is_new(i) or bool(lag > LARGEST_LAG * self.frame.scale[i])
+
+    @inline
+    def _dragged(self, i: int, mean: float, deviation: float, n_rows: int) -> tuple[float, float]:
+        """The nearest place inside the band. From far outside it, the best place is as good."""
+        if n_rows <= FIRST_ROWS and not self.survey.is_settled(i):
+            return mean, deviation
+        centre, scale = self.frame.centre[i], self.frame.scale[i]
+        if not deviation <= scale <= 2 * SLACK * deviation:
+            scale = deviation * (1 + OVERSHOOT)
+        elif scale > SLACK * deviation:
+            scale = SLACK * deviation * (1 - OVERSHOOT)
+        if abs(mean - centre) > 2 * scale:
+            centre = mean
+        elif abs(mean - centre) > scale:
+            centre = mean - math.copysign((1 - OVERSHOOT) * scale, mean - centre)
+        return centre, scale
