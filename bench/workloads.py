@@ -1,6 +1,8 @@
-"""The streams and settings that the speed benchmarks share."""
+"""The streams and settings that the benchmarks share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,11 @@ from .timing import Rows
 N_INPUTS = 18  # of elevators; the bias makes 19
 SILVERBOX_TRAINING = slice(40_650, 105_712)
 SILVERBOX_TESTS = {"multisine": slice(105_712, 127_400), "arrow": slice(100, 40_575)}
+# By the numbers of inputs and outputs, a seed, and any of the preset's other arguments.
+PRESETS: dict[str, Callable[..., Any]] = {
+    "WOGD.fast": lambda i, o, seed, **more: fr.WOGD.fast(fr.Elman(i, 16, o), seed=seed, **more),
+    "EKF.fast": lambda i, o, seed, **more: fr.EKF.fast(fr.Elman(i, 8, o), seed=seed, **more),
+}
 
 
 def z_scores(table: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The work of a streaming loop: five generated streams, files of real ones, and their score."""
+"""The work of a streaming loop: five generated streams, files of real ones, and their scores."""
 
 from pathlib import Path
 
@@ -62,6 +62,17 @@ def read(path: Path) -> Rows:
     with np.load(path) as archive:
         X, y = (np.array(archive[name], float, order="C") for name in "Xy")
     return X.reshape(len(X), -1), y.reshape(len(y), -1)
+
+
+def tapped(X: np.ndarray, taps: int) -> np.ndarray:
+    """Each row, followed by the `taps - 1` rows before it. Zeros come before the first."""
+    return np.hstack([np.pad(X, [(lag, 0), (0, 0)])[: len(X)] for lag in range(taps)])
+
+
+def worst_prediction(guesses: np.ndarray, y: np.ndarray) -> float:
+    """The largest error, over the range of its column's targets. A NaN counts as infinite."""
+    worst = np.max(np.abs(guesses.reshape(y.shape) - y) / np.ptp(y, axis=0))
+    return np.inf if np.isnan(worst) else float(worst)
 
 
 def decibels(guesses: np.ndarray, y: np.ndarray) -> float:

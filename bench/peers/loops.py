@@ -8,6 +8,8 @@ from functools import partial
 
 import numpy as np
 
+from bench.peers.filters import nlms, rls
+
 Peer = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -56,6 +58,11 @@ def gru(lr: float, X: np.ndarray, y: np.ndarray, block: int = 16) -> np.ndarray:
 
 # By name: the library that it needs, and its settings.
 PEERS: dict[str, tuple[str, list[Peer]]] = {
+    "compiled NLMS": ("numba", [partial(nlms, mu) for mu in (0.003, 0.01, 0.05, 0.2, 0.8, 1.3)]),
+    "compiled RLS": (
+        "numba",
+        [partial(rls, 0.01, kept, delay=0) for kept in (0.5, 0.8, 0.97, 0.99, 0.999, 0.9999)],
+    ),
     "padasip NLMS": (
         "padasip",
         [partial(adaptive_filter, "FilterNLMS", mu) for mu in (0.01, 0.05, 0.2, 0.8, 1.3)],
