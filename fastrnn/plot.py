@@ -251,8 +251,8 @@ def _wogd_trace(learner: Any) -> dict[str, Matrix]:
 
 
 def _has_guarantee(learner: "WOGD") -> bool:
-    is_the_papers = (learner.stride, learner.readout) == (1, "gradient")
-    return is_the_papers and has_cell_of(Elman, learner.network) and not learner.network.skip
+    network, is_the_papers = learner.network, (learner.stride, learner.readout) == (1, "gradient")
+    return is_the_papers and has_cell_of(Elman, network) and not (network.skip or network.long_taps)
 
 
 def regret(learner: "WOGD", *, ax: "Axes | None" = None) -> "Axes":

@@ -109,7 +109,7 @@ def to_torch(model: Any) -> tuple[Any, Any]:
     model
         A learner or a `Frozen`, on an `Elman`, `LSTM` or `GRU`. If the network has a skip, the
         inputs' columns of D must be zero, since a linear layer sees only the units. It must have no
-        taps. Its scaling is folded into the weights.
+        taps or long taps. Its scaling is folded into the weights.
 
     Returns
     -------
@@ -120,8 +120,9 @@ def to_torch(model: Any) -> tuple[Any, Any]:
     name, gates = next((v for kind, v in _KINDS.items() if has_cell_of(kind, network)), ("", []))
     if not name:
         raise ValueError(f"model must be a learner or Frozen on Elman, LSTM or GRU, not {model!r}")
-    if network.taps > 1:
-        raise ValueError("the network has taps, and PyTorch's cells see only the present row")
+    if network.long_taps or network.taps > 1:
+        kind = "long_taps" if network.long_taps else "taps"
+        raise ValueError(f"the network has {kind}, and PyTorch's cells see only the present row")
     weights, n_x, n_h = model.weights, network.n_inputs, network.n_hidden
     D = weights.get("D", np.zeros((network.n_outputs, n_x)))
     if D[:, :n_x].any():

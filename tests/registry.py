@@ -41,7 +41,9 @@ def learner(kind, network, **settings):
 
 def frozen(network, **settings):
     def make(seed=0):
-        return fr.Frozen(network, fr.RTRL(network, seed=seed).weights, **settings)
+        weights, rng = fr.RTRL(network, seed=seed).weights, np.random.default_rng(seed)
+        long_taps = {k: rng.uniform(0, 0.1, weights[k].shape) for k in "Ffs" if k in weights}
+        return fr.Frozen(network, weights | long_taps, **settings)
 
     return Case(make, network.n_inputs, network.n_outputs, learns=False)
 
@@ -75,6 +77,8 @@ CASES = {
     "ekf-feedback": learner(fr.EKF, fr.OutputFeedback(1, 4), decoupled=True),
     "wogd-taps-delay": learner(fr.WOGD, fr.Elman(2, 7, taps=3), delay=3, scale=True, **PRESSED),
     "ragd-delay": learner(fr.RAGD, fr.OutputFeedback(2, 9, 2), delay=2, scale=True, trace=3),
+    "wogd-long-taps": learner(fr.WOGD.fast, fr.Elman(2, 7, 2, long_taps=128), delay=3),
+    "frozen-long-taps": frozen(fr.Elman(2, 7, 2, skip=True, long_taps=128)),
     "frozen-elman": frozen(fr.Elman(2, 7, 2, skip=True)),
     "frozen-feedback": frozen(fr.OutputFeedback(1, 5)),
     "forecaster": forecaster(2, 2, horizon=3),

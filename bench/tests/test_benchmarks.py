@@ -22,6 +22,7 @@ from bench.models import (
     frozen,
     latency,
     learners,
+    long_taps,
     small_calls,
     speed,
 )
@@ -99,6 +100,18 @@ def test_the_fast_rule_and_the_frontier_are_measured(command, monkeypatch, tmp_p
     assert [row["WOGD.fast"] < row["RAGD"] for row in errors if row["stream"] == "echo"] == [True]
     assert errors[0]["stream"] == "mine"
     assert (tmp_path / "frontier.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.usefixtures("_steady_clock")
+def test_long_taps_are_measured(command):
+    command(long_taps, "--rows 6000 --seeds 1 --repeats 1 --long-taps 2048 20480")
+    results = report.load("long_taps")
+    none, some, many = (row["KB of state"] for row in results["Cost"])
+    assert many - none == pytest.approx(10 * (some - none), rel=0.05)
+    dead_time = results["Median dB, online / frozen"][0]
+    online = {name: float(dead_time[name].split()[0]) for name in list(dead_time)[1:]}
+    assert online["WOGD.fast with long taps"] < online["WOGD.fast"] - 6
 
 
 @pytest.mark.usefixtures("_steady_clock")

@@ -92,6 +92,8 @@ def build(factory: Factory, n_inputs: int, n_outputs: int, feeds: bool, loss: st
         raise ValueError(f"the learner has loss={its_loss!r}, but the Forecaster has loss={loss!r}")
     if learner.delay:
         raise ValueError("the learner must have no delay: give that to the Forecaster")
+    if getattr(learner.network, "long_taps", 0):
+        raise ValueError("the learner must have no long_taps, which a Forecaster does not run")
     if not is_identity(learner.scaling):
         raise ValueError("the learner must have no scaling, since the Forecaster scales for it")
     return learner

@@ -26,9 +26,10 @@ _MOST_LINES_A_ROW = 4  # of each upcoming stream; more would wait for memory, an
 
 
 def suits(stream: Stream) -> bool:
-    """Several panels already fill each other's waits."""
+    """Several panels already fill each other's waits, and long taps would run twice."""
     engine = stream.model.context if isinstance(stream.model, Stage) else None
-    return isinstance(engine, Replay) and isinstance(engine.panels.count, Static)
+    is_small = isinstance(engine, Replay) and isinstance(engine.panels.count, Static)
+    return is_small and not stream.model.filter.weights
 
 
 class Tandem(Part):

@@ -14,7 +14,7 @@ from .._saving.files import Header
 from .engines import forward_engine, weight_shapes
 from .model import Setting
 from .network_model import LOSSES, NetworkModel, check_network
-from .networks import Network, OutputFeedback, decode
+from .networks import CellNetwork, Network, decode
 from .scaling import GivenScaling
 
 
@@ -61,7 +61,8 @@ class Frozen(NetworkModel):
         check_network(network)
         loss, dtype = checks.choice("loss", loss, LOSSES), checks.precision(dtype)
         rule = frozen.Frozen(forward_engine(network, dtype), LOSSES[loss])
-        root = StagedStream if isinstance(network, OutputFeedback) else BlockStream
+        takes_blocks = isinstance(network, CellNetwork) and not network.long_taps
+        root = BlockStream if takes_blocks else StagedStream
         settings = {"network": network, "loss": loss, "dtype": dtype}
         self._attach_stage(Stage(rule, False), settings, root)
         self._set_weights(self._checked_weights(weights))

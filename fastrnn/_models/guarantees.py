@@ -39,6 +39,8 @@ def require_elman(network: Any) -> None:
         raise ValueError(f"the guarantee covers only an Elman network, not {network!r}")
     if network.skip:
         raise ValueError("the guarantee does not cover a network with skip=True")
+    if network.long_taps:
+        raise ValueError("the guarantee does not cover a network with long_taps")
 
 
 def constants(network: Elman, max_norm: float) -> Constants:

@@ -20,7 +20,7 @@ def _shapes(network: Network) -> dict[str, tuple[int, ...]]:
             "outputs": (max(network.output_taps, default=0), network.n_outputs),
         }
     assert isinstance(network, CellNetwork)
-    n_earlier = network.taps - 1
+    n_earlier = max(network.taps, network.long_taps) - 1
     units = dict.fromkeys("hc"[: network.cell().n_states], (network.n_hidden,))
     return {**units, **({"inputs": (n_earlier, network.n_inputs)} if n_earlier else {})}
 
@@ -38,7 +38,10 @@ def read_scaled(handle: Handle, network: Network) -> Weights:
         return {name: h.recent(memory, shapes[name][0])[:, 0] for name, h in histories.items()}
     # A learner that predicts from a replay has its state only once it has replayed.
     rollouts.simulate(handle, np.empty((0, handle.n_inputs)))
-    parts = [*memory[stage.rollout.start].copy(), memory[context.earlier][::-1].copy()]
+    earlier = memory[context.earlier][::-1].copy()
+    if stage.filter.weights and len(earlier) < shapes["inputs"][0]:
+        earlier = stage.filter.present.recent(memory)[-shapes["inputs"][0] :]
+    parts = [*memory[stage.rollout.start].copy(), earlier]
     return dict(zip(shapes, parts, strict=False))
 
 
@@ -85,7 +88,9 @@ def to_buffers(stage: Any, parts: Weights) -> dict[Any, Any]:
     for context in (stage.rule.engine, stage.context):  # which differ if targets come late
         if "h" in parts:
             values |= context.starting_from(np.array([parts[n] for n in "hc" if n in parts]))
-            values[context.earlier] = parts["inputs"][::-1] if "inputs" in parts else 0.0
+            if "inputs" in parts:
+                values[context.earlier] = parts["inputs"][::-1][: context.earlier.shape[0]]
+                values |= stage.filter.starting_after(parts["inputs"])
             continue
         for name, rows in parts.items():
             values |= getattr(context, f"past_{name}").holding(np.atleast_2d(rows)[:, None])

@@ -22,6 +22,7 @@ from ..models.blocks import (
     assert_an_overflow_names_its_row,
     scaled_and_frozen,
 )
+from ..oracles.long_taps import LongTaps
 from ..registry import CASES
 
 N_ROWS = 600
@@ -126,6 +127,17 @@ def test_rollouts_give_what_a_run_would_and_its_slopes(network):
     slopes = model.jacobian(future)[:, :, 0, 1]
     assert_allclose(slopes, np.reshape((above - below) / 2e-6, slopes.shape), atol=1e-7)
     assert_allclose(model.simulate(future), model.run(future), atol=1e-12)
+
+
+def test_long_taps_learn_as_their_oracle_does_and_roll_out():
+    network, naive = fr.Elman(2, 2, long_taps=128), LongTaps(2, 128)
+    model, (X, y) = fr.RTRL(network, scale=False), stream(network, 135)
+    model.run(X[:130], y[:130])
+    for x, target in zip(X[:130], y[:130, 0], strict=True):
+        naive.advance(x, target, 0.0, 1.0)
+    assert_allclose(model.weights["F"][0], naive.F, atol=1e-5)
+    assert model.jacobian(X[130:132])[1, 0, 0].all()
+    assert_allclose(model.simulate(X[130:]), model.run(X[130:]), atol=1e-12)
 
 
 @pytest.mark.exhaustive

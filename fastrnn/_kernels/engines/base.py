@@ -23,11 +23,16 @@ class Sizes(NamedTuple):
     skip: bool = False  # the output has a term D x
     recurrent_bias: bool = False
     taps: int = 1  # a cell sees this many rows of inputs
+    long_taps: int = 0  # and a filter this many. The stage puts its guesses in x, before the bias.
+
+    @property
+    def n_guesses(self) -> int:
+        return self.n_outputs if self.long_taps else 0
 
     @property
     def n_x(self) -> int:
         """The length of x."""
-        return self.n_inputs * self.taps + self.bias
+        return self.n_inputs * self.taps + self.n_guesses + self.bias
 
 
 class Engine(Part):

@@ -21,6 +21,8 @@ class Rollout(Part):
         output, its derivative by each input at each step.
     """
 
+    needs_logits = True  # or else `differentiate` comes first, and finds the long taps' guesses
+
 
 @inline
 def job(number: int, n_steps: int, n_inputs: int) -> tuple[int, int]:

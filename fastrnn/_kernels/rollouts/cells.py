@@ -23,10 +23,12 @@ from .base import WIDTH, Rollout, job, store_lane
 class _Linear(Part):
     """The linear half of a step, which is the same for values and for their derivatives."""
 
-    def __init__(self, engine: CellEngine) -> None:
+    def __init__(self, engine: CellEngine, long_taps: Any) -> None:
         cell, sizes = engine.cell, engine._sizes
+        self.filter = long_taps
         n_h, dtype = sizes.n_hidden, sizes.dtype
         self.x = scratch((sizes.n_x, WIDTH), dtype)
+        self.guesses = self.x.view(lambda x: x[sizes.n_inputs * sizes.taps :][: sizes.n_guesses])
         self.state = scratch((cell.n_states, n_h, WIDTH), dtype)
         self.fed = scratch((cell.n_gates, n_h, WIDTH), dtype)
         self.recurrent = scratch((cell.n_gates, n_h, WIDTH), dtype)
@@ -50,14 +52,19 @@ class _Linear(Part):
         matmul(self.out, engine.C, self.state[0, :, :count])
         if len(engine.D):
             add_matmul(self.out, engine.D, self.x[:, :count])
+        for o in range(len(self.guesses)):
+            for j in vectors(self.out[:, :count]):
+                self.out[o, j] = self.filter.mixed(o, self.out[o, j], self.guesses[o, j])
 
 
 class CellRollout(Rollout):
-    def __init__(self, engine: CellEngine, frame: Frame) -> None:
-        self.cell, self.frame = engine.cell, frame
+    needs_logits = False
+
+    def __init__(self, engine: CellEngine, frame: Frame, long_taps: Any) -> None:
+        self.cell, self.frame, self.filter = engine.cell, frame, long_taps
         self.earlier = scratch(math.prod(engine.earlier.shape), engine.earlier.dtype, registers=0)
         self.start = scratch(engine.before.shape, engine.before.dtype, registers=0)
-        self.values, self.tangents = _Linear(engine), _Linear(engine)
+        self.values, self.tangents = _Linear(engine, long_taps), _Linear(engine, long_taps)
 
     @kernel
     def begin(self, context: Any) -> None:
@@ -77,6 +84,12 @@ class CellRollout(Rollout):
                 values.x[k, j] = self.earlier[k]
             if engine.bias:
                 values.x[len(values.x) - 1, j] = 1.0
+
+    @inline
+    def _take_row(self, X: Tensor, guesses: Tensor, row: int, lane: int) -> None:
+        self.frame.scale_as_given(self.values.x[:, lane], X[row])
+        for o in range(len(self.values.guesses)):
+            self.values.guesses[o, lane] = guesses[row, o]
 
     @inline
     def _cell_step(self, engine: Any, unit: int, j: Any) -> tuple[Vectors, Vectors, Vectors]:
@@ -102,7 +115,7 @@ class CellRollout(Rollout):
         for step in range(n_steps):
             values.shift_taps(engine)
             for lane in range(count):
-                self.frame.scale_as_given(values.x[:, lane], X[(first + lane) * n_steps + step])
+                self._take_row(X, logits, (first + lane) * n_steps + step, lane)
             values.multiply(engine, count)
             for unit in range(self.start.shape[1]):
                 for j in vectors(values.x[:, :count]):
@@ -133,9 +146,12 @@ class CellRollout(Rollout):
             clear_rows(tangents.x[:n_inputs])
             for lane in range(count):
                 origin, varied = job(first + lane, n_steps, n_inputs)
-                self.frame.scale_as_given(values.x[:, lane], X[origin + step])
-                if varied // n_inputs == step:
-                    tangents.x[varied % n_inputs, lane] = 1.0
+                self._take_row(X, logits, origin + step, lane)
+                i, age = varied % n_inputs, step - varied // n_inputs
+                if age == 0:
+                    tangents.x[i, lane] = 1.0
+                for o in range(len(tangents.guesses)):
+                    tangents.guesses[o, lane] = self.filter.slope(o, i, age)
             values.multiply(engine, count)
             tangents.multiply(engine, count)
             for unit in range(self.start.shape[1]):

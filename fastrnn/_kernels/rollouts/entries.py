@@ -30,10 +30,14 @@ class Simulation(Part):
         float_mode = flush_denormals()
         self.stream.is_predicted = 0
         stage.begin_rollout()
+        stage.filter.roll_out(stage.inputs.frame, X, predictions, n_steps)
+        if not stage.rollout.needs_logits:
+            self.differentiate(X, predictions, slopes, n_steps)
         for first in range(0, n_candidates, WIDTH):
             count = min(WIDTH, n_candidates - first)
             stage.rollout.simulate(rule.engine, X, predictions, n_steps, first, count)
-        self.differentiate(X, predictions, slopes, n_steps)
+        if stage.rollout.needs_logits:
+            self.differentiate(X, predictions, slopes, n_steps)
         result = _link(rule.loss, stage.targets.frame, predictions)
         restore_float_mode(float_mode)
         return result
