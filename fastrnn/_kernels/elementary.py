@@ -37,20 +37,25 @@ def _tanh_fraction(r: Vector) -> tuple[Vector, Vector]:
 
 
 @inline
-def _tanh_single(x: Vector) -> Vector:
-    """One minimax rational function covers the whole range, with less latency."""
-    u = minimum(x * x, 81.0)
+def _tanh_single(x: Vector, a: float) -> Vector:
+    """a·tanh(a·x), for a constant power of two, which folds into the coefficients.
+
+    One minimax rational function covers the whole range, with less latency.
+    """
+    s = a * a
+    s2, s3, s4, s5 = s * s, s * s * s, s * s * s * s, s * s * s * s * s  # ** would be a loop
+    u = minimum(x * x, 81.0 / s)
     u2 = u * u
-    odd = (2.066126531e-05 * u + 0.003498996239) + 1.341982587e-08 * u2
-    even = (0.0003291038641 * u + 0.02589020699) + 7.804730961e-07 * u2
-    numerator = (x * u2) * odd + x * (0.1338398041 * u + 1.0)
-    return maximum(minimum(numerator / (u2 * even + (0.4671730189 * u + 1.0)), 1.0), -1.0)
+    odd = (2.066126531e-05 * s4 * u + 0.003498996239 * s3) + 1.341982587e-08 * s5 * u2
+    even = (0.0003291038641 * s3 * u + 0.02589020699 * s2) + 7.804730961e-07 * s4 * u2
+    numerator = (x * u2) * odd + x * (0.1338398041 * s2 * u + s)
+    return maximum(minimum(numerator / (u2 * even + (0.4671730189 * s * u + 1.0)), a), -a)
 
 
 @inline
 def tanh(x: Vector) -> Vector:
     if x.itemsize == 4:
-        return _tanh_single(x)
+        return _tanh_single(x, 1.0)
     x = maximum(minimum(x, 20.0), -20.0)
     k, scale = _reduce(x)
     # The rounding of k·ln(2)/2 grows with k, but the slope of tanh falls far faster.
@@ -61,7 +66,9 @@ def tanh(x: Vector) -> Vector:
 
 @inline
 def sigmoid(x: Vector) -> Vector:
-    """Accurate in absolute terms, as a gate needs: it never falls below 4e-18."""
+    """Accurate in absolute terms, as a gate needs, and never outside [0, 1]."""
+    if x.itemsize == 4:
+        return 0.5 + _tanh_single(x, 0.5)
     x = maximum(minimum(x * 0.5, 20.0), -20.0)
     k, scale = _reduce(x)
     p, q = _tanh_fraction(x - k * _HALF_LN2)

@@ -26,6 +26,19 @@ def test_tanh_is_exact_to_rounding(dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_gate_is_exact_to_rounding_and_never_amplifies(dtype):
+    """With a candidate of 0 and a state of 1, a GRU's output is its update gate."""
+    weights = {"W": np.zeros((3, 1, 1)), "U": [[[0.0]], [[1.0]], [[0.0]]], "C": [[1.0]]}
+    model = fr.Frozen(fr.GRU(1, 1, bias=False), weights, dtype=dtype)
+    model.reset_state(state={"h": [1.0]})
+    x = arguments(dtype)
+    values = model.simulate(x[:, None, None]).ravel()
+    assert_allclose(values, expit(x), rtol=0, atol=2 * np.finfo(dtype).eps)
+    assert 0 <= values.min() < 1e-17
+    assert values.max() == 1
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_the_sigmoid_is_exact_to_rounding_even_in_its_tail(dtype):
     network = fr.OutputFeedback(1, 1, input_taps=(0,), output_taps=(), slope=1.0)
     model = fr.RAGD(network, weights={"W": [[1.0]], "V": [[1.0]]}, scale=False, dtype=dtype)
