@@ -20,7 +20,7 @@ from .kernels.rolling_origin import RollingOrigin
 from .kernels.scaler import Scaler, ScalerSpec
 from .kernels.season import Season
 from .kernels.signals import Signals
-from .kernels.target import Target, TargetKind
+from .kernels.target import TargetKind, TargetSignal
 
 _FEWEST_LAGS = 8
 _N_SNAPSHOTS = {"small": 2, "medium": 3}  # open trials with inputs; each is a whole predictor
@@ -54,7 +54,9 @@ def _signals(plan: Plan, inputs: InputSpec, longest: int) -> Signals:
     # Direct experts look back a long cycle from origins up to a reach ago.
     extra_lags = min(plan.reach - 1, longest)
     targets = [
-        Target(scaler, n_inputs + k, kind, Season(longest, plan.periods), extra_lags, plan.bounds)
+        TargetSignal(
+            scaler, n_inputs + k, kind, Season(longest, plan.periods), extra_lags, plan.bounds
+        )
         for k in range(n_outputs)
     ]
     return Signals(scaler, Inputs(scaler, n_inputs, inputs, clips=not kind.feeds), targets)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._kernels.rules import frozen
+from .._kernels.rules.frozen import FrozenRule
 from .._kernels.stage.blocks import BlockStream
 from .._kernels.stage.stage import Stage, StagedStream
 from .._runtime import checks
@@ -60,7 +60,7 @@ class Frozen(NetworkModel):
     ) -> None:
         check_network(network)
         loss, dtype = checks.choice("loss", loss, LOSSES), checks.precision(dtype)
-        rule = frozen.Frozen(forward_engine(network, dtype), LOSSES[loss])
+        rule = FrozenRule(forward_engine(network, dtype), LOSSES[loss])
         takes_blocks = isinstance(network, CellNetwork) and not network.long_taps
         root = BlockStream if takes_blocks else StagedStream
         settings = {"network": network, "loss": loss, "dtype": dtype}

@@ -22,7 +22,7 @@ from .counts import add_score
 from .direct import Direct, DirectSpec
 from .numbers import band_of, clipped, within
 from .smoothing import Smoothing, SmoothingSpec
-from .target import Target
+from .target import TargetSignal
 from .uncertainty import IssuedQuantiles, Uncertainty, UncertaintySpec, Volatility
 
 # A trial keeps, for each step, the rivals' values and the seasonal naive one.
@@ -55,7 +55,7 @@ class UnivariateExperts(Part):
         self.smoothing = Smoothing(spec.smoothing, reach)
 
     @kernel
-    def follow(self, target: Target) -> bool:
+    def follow(self, target: TargetSignal) -> bool:
         """Take in the target's newest row. True if the experts have started again."""
         lags, periods, direct = target.lags, target.season.periods, self.direct
         was_waiting = self.is_waiting
@@ -75,14 +75,14 @@ class UnivariateExperts(Part):
         return False
 
     @kernel
-    def _take(self, target: Target, age: int) -> None:
+    def _take(self, target: TargetSignal, age: int) -> None:
         lags = target.lags
         self.smoothing.update(lags.time - 1 - age, lags.at(age), lags.may_fit(age))
         if lags.may_fit(age):
             self.direct.learn(lags, age, target.scaler.pace[target.column])
 
     @inline
-    def _is_odd(self, target: Target) -> bool:
+    def _is_odd(self, target: TargetSignal) -> bool:
         """Whether the newest row is far from all that is usual, and was not foreseen."""
         lags, scaler, column = target.lags, target.scaler, target.column
         far = _ODD * scaler.spread[column]
@@ -96,7 +96,7 @@ class UnivariateExperts(Part):
         return bool(self.is_fitted and miss > far)
 
     @kernel
-    def restart(self, target: Target) -> None:
+    def restart(self, target: TargetSignal) -> None:
         lags, periods, pace = target.lags, target.season.periods, target.scaler.pace[target.column]
         self.smoothing.restart(lags, periods.shortest, periods.long_cycle())
         self.direct.restart(lags, periods.shortest, periods.long_cycle(), pace)
@@ -128,17 +128,17 @@ class MultiStep(Part):
         self.rivals = scratch(N_RIVALS + 1, registers=0)
 
     @inline
-    def _has_rivals(self, target: Target) -> bool:
+    def _has_rivals(self, target: TargetSignal) -> bool:
         return bool(len(self.experts) and self.experts[0].is_fitted and not target.is_stuck())
 
     @kernel
-    def prepare(self, target: Target) -> None:
+    def prepare(self, target: TargetSignal) -> None:
         """Precedes the forecasts from the newest row."""
         for i in range(len(self.experts)):
             self.experts[i].direct.prepare(target.lags)
 
     @kernel
-    def forecast(self, target: Target, step: int, rollout: float) -> float:
+    def forecast(self, target: TargetSignal, step: int, rollout: float) -> float:
         """The value of a step, given the rollout's."""
         if step == 0 or not self._has_rivals(target):
             return rollout
@@ -154,7 +154,7 @@ class MultiStep(Part):
         return self.blend.weights[band]
 
     @kernel
-    def _propose(self, target: Target, step: int, rivals: Tensor) -> None:
+    def _propose(self, target: TargetSignal, step: int, rivals: Tensor) -> None:
         lags, experts = target.lags, self.experts[0]
         lowest, highest = target.range.limits(lags.at(0), step + 1.0)
         behind = experts.is_waiting
@@ -164,7 +164,7 @@ class MultiStep(Part):
         rivals[DIRECT] = within(direct, lowest, highest)
 
     @kernel
-    def follow(self, target: Target) -> None:
+    def follow(self, target: TargetSignal) -> None:
         for i in range(len(self.experts) if target.is_begun else 0):
             # What the inputs are worth does not change with the periods.
             if self.experts[i].follow(target) and (target.has_new_regime or not self.has_inputs):
@@ -173,7 +173,9 @@ class MultiStep(Part):
             self.origins[slot, _IS_SOUND] = False
 
     @kernel
-    def begin_trial(self, slot: int, target: Target, volatility: Volatility, teaches: bool) -> None:
+    def begin_trial(
+        self, slot: int, target: TargetSignal, volatility: Volatility, teaches: bool
+    ) -> None:
         """Note all that a forecast from here would go by. The rollout is noted step by step."""
         origin, has_rivals = self.origins[slot], self._has_rivals(target)
         origin[_ORIGIN], origin[_UNIT] = target.restore(0.0), target.unit()
@@ -198,7 +200,9 @@ class MultiStep(Part):
         self.paths[slot, step, ROLLOUT] = value
 
     @kernel
-    def report(self, slot: int, step: int, target: Target, reading: float, totals: Tensor) -> None:
+    def report(
+        self, slot: int, step: int, target: TargetSignal, reading: float, totals: Tensor
+    ) -> None:
         """Add a trial's step to the scores, in raw units."""
         path, origin, unit = (
             self.paths[slot, step],
@@ -210,7 +214,7 @@ class MultiStep(Part):
             add_score(totals, reading, target.guard.bounded(mean), origin + unit * path[_SEASONAL])
 
     @kernel
-    def learn(self, slot: int, step: int, target: Target, reading: float) -> None:
+    def learn(self, slot: int, step: int, target: TargetSignal, reading: float) -> None:
         """Learn from a trial's step, whose row the target has just taken."""
         origin, path, band = self.origins[slot], self.paths[slot, step], band_of(step)
         if not (origin[_IS_SOUND] and origin[_VOLATILITY] * origin[_UNIT] > 0):

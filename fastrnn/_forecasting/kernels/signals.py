@@ -11,7 +11,7 @@ from .inputs import Inputs
 from .numbers import clipped_ratio, is_known
 from .scaler import Scaler
 from .silence import Silence
-from .target import SETTLE, Target
+from .target import SETTLE, TargetSignal
 
 _DOUBT = 30.0  # evidence of a new regime
 
@@ -19,7 +19,7 @@ _DOUBT = 30.0  # evidence of a new regime
 class Signals(Part):
     """A real row is taken in two halves, `screen` and `take`. The experts learn between them."""
 
-    def __init__(self, scaler: Scaler, inputs: Inputs, targets: Sequence[Target]) -> None:
+    def __init__(self, scaler: Scaler, inputs: Inputs, targets: Sequence[TargetSignal]) -> None:
         self.feeds, self.labels = targets[0].feeds, targets[0].labels
         self.scaler, self.inputs = scaler, inputs
         self.counts = Counts()

@@ -32,7 +32,7 @@ class TargetKind(NamedTuple):
     labels: bool  # a probability, which needs no cleaning and no scaling
 
 
-class Target(Part):
+class TargetSignal(Part):
     """After a shift, the frame moves with the readings, so that the experts see no jump at all.
 
     A reading that is missing, or held, leaves the prediction in its place.

@@ -8,7 +8,7 @@ import numpy as np
 from ..engines.base import Sizes
 from ..machine import Lifetime, Memory, Part, PartList, Tensor, inline, kernel, scratch, state
 from ..rules.base import Rule
-from ..rules.frozen import Frozen
+from ..rules.frozen import FrozenRule
 from .fit import MEMORY, Fit
 from .kalman import BLOCK, Spectra
 from .past import Past
@@ -217,5 +217,5 @@ class LearningFilter(FixedFilter):
 
 def filter_for(rule: Rule, is_delayed: bool) -> NoFilter:
     sizes = rule.engine._sizes
-    kind = FixedFilter if isinstance(rule, Frozen) else LearningFilter
+    kind = FixedFilter if isinstance(rule, FrozenRule) else LearningFilter
     return kind(sizes, is_delayed) if sizes.long_taps else NoFilter()

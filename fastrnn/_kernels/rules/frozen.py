@@ -6,7 +6,7 @@ from ..machine import Tensor, inline
 from .base import Rule
 
 
-class Frozen(Rule):
+class FrozenRule(Rule):
     def __init__(self, engine: Any, loss: int) -> None:
         super().__init__(engine, loss, trace=0)
 
