@@ -12,10 +12,10 @@ from .._kernels.stage.stage import Stage, StagedStream
 from .._runtime import checks
 from .._saving.files import Header
 from .engines import forward_engine, weight_shapes
-from .model import Setting
 from .network_model import LOSSES, NetworkModel, check_network
 from .networks import CellNetwork, Network, decode
 from .scaling import GivenScaling
+from .settings import Setting, checked_settings
 
 
 class Frozen(NetworkModel):
@@ -45,7 +45,7 @@ class Frozen(NetworkModel):
     array([3., 5.])
     """
 
-    loss = Setting[str]()
+    loss = Setting[str](checks.choice, LOSSES)
 
     _remedy = "check that the data is in the units of the weights"
 
@@ -59,11 +59,10 @@ class Frozen(NetworkModel):
         dtype: DTypeLike = "float64",
     ) -> None:
         check_network(network)
-        loss, dtype = checks.choice("loss", loss, LOSSES), checks.precision(dtype)
-        rule = FrozenRule(forward_engine(network, dtype), LOSSES[loss])
+        settings = checked_settings(self, locals())
+        rule = FrozenRule(forward_engine(network, settings["dtype"]), LOSSES[loss])
         takes_blocks = isinstance(network, CellNetwork) and not network.long_taps
         root = BlockStream if takes_blocks else StagedStream
-        settings = {"network": network, "loss": loss, "dtype": dtype}
         self._attach_stage(Stage(rule, False), settings, root)
         self._set_weights(self._checked_weights(weights))
         self._fix_units(weights, scaling)

@@ -81,6 +81,25 @@ def test_a_model_too_large_is_refused_before_it_is_allocated(build):
     assert peak < 10_000_000
 
 
+@pytest.mark.parametrize("kind", [fr.WOGD, fr.RAGD, fr.RTRL, fr.TBPTT, fr.EKF, fr.Forecaster])
+def test_every_argument_but_the_first_state_is_kept_and_is_read_only(kind):
+    model = kind(FIRST_ARGUMENT[kind])
+    names = [n for n in inspect.signature(kind).parameters if n not in ("weights", "scaling")]
+    assert list(model._settings) == names
+    for name in names:
+        with pytest.raises(AttributeError):
+            setattr(model, name, 1)
+
+
+def test_a_subclass_may_hide_a_setting_and_it_is_still_checked():
+    class Mine(fr.WOGD):
+        window = "mine"
+
+    assert Mine(ELMAN, window=np.int8(7))._settings["window"] == 7
+    with pytest.raises(ValueError, match="window"):
+        Mine(ELMAN, window=0)
+
+
 @every_learner
 def test_a_repr_builds_the_same_model(case):
     model = case.make(seed=4)
