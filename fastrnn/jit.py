@@ -65,6 +65,8 @@ def state(model: Model) -> NDArray[np.int64]:
             "use jit.states(fleet, ids) to step the fleet's own streams"
         )
     gate = install_gate(handle, "lock", [handle.memory.scratch], handle.row_width)
+    with gate:
+        handle.compile()
     address = np.array([handle.memory.addresses[1]])
     return states_at(address, handle, handle, gate, _simulation(model)).reshape(-1)
 

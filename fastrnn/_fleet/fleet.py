@@ -20,7 +20,14 @@ from .._runtime.handle import Handle
 from .._runtime.locks import fork_safe_lock
 from .._runtime.rows import Batch, Columns, Matrix
 from .._saving.files import Header
-from .._saving.snapshots import Saveable, rebuild, saved_type, snapshot_of
+from .._saving.snapshots import (
+    Saveable,
+    added_attributes,
+    rebuild,
+    saved_type,
+    set_attributes,
+    snapshot_of,
+)
 from .backend import Backend, Visits
 from .forecasts import Forecasts, OffersForecasts
 from .ids import Id, Ids, Indices, as_id, as_ids
@@ -46,6 +53,7 @@ class Fleet(Saveable):
     ----------
     template
         A learner, `Frozen` or `Forecaster`. A new id starts from its weights, on a fresh sequence.
+        If it was compiled with `fixed_sizes`, every stream uses that code.
     threads
         How many threads share a call's streams. By default there is one for each core.
 
@@ -355,6 +363,23 @@ class Fleet(Saveable):
         header = header | {"template": template | {"format": before["format"] + 1}}
         migrated = prefixed("template.", own) | prefixed("streams.", streams)
         return header, migrated | {"failed": arrays["failed"]}
+
+    def _bare_copy(self) -> Self:
+        """As a pickle would give it, less a user's attributes, but with the template's code."""
+        twin: Self = rebuild(*self.__reduce__()[1])
+        if self._handle.has_fixed_sizes:
+            template_handle(twin).choose_code(fixed_sizes=True)
+        return twin
+
+    def __copy__(self) -> Self:
+        twin = self._bare_copy()
+        set_attributes(twin, added_attributes(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = self._bare_copy()
+        set_attributes(twin, copy.deepcopy(added_attributes(self), memo))
+        return twin
 
     def __repr__(self) -> str:
         return f"<Fleet of {len(self):,} streams, each a {self._template!r}>"

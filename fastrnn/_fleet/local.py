@@ -95,7 +95,8 @@ class LocalBackend:
 
     def _tandem_addresses(self) -> tuple[int, int]:
         root, memory = self._template.root, self._template.memory
-        if not tandem.suits(root):
+        # A tandem is code of its own, which would not round as code for fixed sizes does.
+        if self._template.has_fixed_sizes or not tandem.suits(root):
             return 0, 0
         if self._tandem is None:
             self._tandem = Memory(tandem.Tandem(root, len(memory.state), len(memory.scratch)))

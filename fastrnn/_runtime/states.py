@@ -19,7 +19,7 @@ from .handle import Handle
 
 (
     _ITSELF,  # the row's own address, which a copy does not have
-    _ENTRY,
+    _ENTRY_AT,  # a word that holds the address of the entry, which `compile` may change
     SIMULATION,  # the entry of rollouts, or 0 if the model has none
     _TABLE,
     _STATE,
@@ -58,13 +58,13 @@ def states_at(
     simulation: int,
     marks: Marks | None = None,
 ) -> States:
-    """For the streams at these addresses, which are laid out like the handle's."""
+    """For the streams at these addresses, which are laid out like the compiled handle's."""
     memory, count = handle.memory, len(addresses)
     states = States((count, _N_FIELDS), np.int64)
     states.owners = owner, handle, gate
     fields: dict[int, Any] = {
         _ITSELF: states.ctypes.data + np.arange(count) * states.strides[0],
-        _ENTRY: handle.entry.address,
+        _ENTRY_AT: handle.entry_at.ctypes.data,
         SIMULATION: simulation,
         _TABLE: memory.addresses[0],
         _STATE: addresses,
@@ -194,7 +194,7 @@ def one_row(state: Any, x: Any, y: Any, out: Any, mode: int) -> None:
         leave_lane(lane)
         raise ValueError("y and out must have one value for each of the model's outputs")
     arguments = lane + ROW, y_at, out_at, 1, mode & state[_MODES] | CHECK
-    if not _enter(state, lane, state[_ENTRY], arguments, mode & ADVANCE != 0):
+    if not _enter(state, lane, atomic_load(state[_ENTRY_AT]), arguments, mode & ADVANCE != 0):
         _fill(out_at, n_outputs, None)
     _fetch(out_at, out)
     leave_lane(lane)

@@ -449,3 +449,11 @@ def test_closing_or_dropping_a_fleet_frees_the_workers(client):
     eventually(lambda: keys_held(client) <= others)
     with pytest.raises(ValueError, match="closed"):
         closed.run([1], *WOGD.rows(1))
+
+
+def test_a_template_with_fixed_sizes_is_refused(cluster):
+    template = CASES["ragd"].make()
+    template.compile(fixed_sizes=True)
+    for given in template, fr.Fleet(template):
+        with pytest.raises(ValueError, match="Dask cannot use fixed_sizes"):
+            Fleet(given, cluster.client())

@@ -16,12 +16,12 @@ from .machine import Part, Static, inline
 from .probe_callee import offset
 
 class Probe(Part):
-    def __init__(self, factor):
-        self.factor = Static(factor)
+    def __init__(self, factor, setting=0):
+        self.factor, self.setting = Static(factor), setting
 
     @inline
     def main(self, a, b, c, d, e):
-        return self.factor * a + offset()
+        return self.factor * a + offset() + self.setting
 """
 CALLEE = """
 from .machine import kernel
@@ -58,6 +58,17 @@ with ThreadPoolExecutor(6) as pool:
 gc.collect()
 print(len({address for _, address, _ in found}))
 print(*[call(*memory.addresses, 10, 0, 0, 0, 0) for call, _, memory in found])
+"""
+SIZED = """
+import sys
+from fastrnn._kernels.machine import Memory, compile_sized_entry, type_of
+from fastrnn._kernels.probe import Probe
+
+for setting in sys.argv[1:]:
+    probe = Probe(3, int(setting))
+    entry = compile_sized_entry(type_of(probe), Memory(probe).table.tobytes())
+    source = "cached" if entry.dispatcher.stats.cache_hits else "compiled"
+    print(entry.call(*Memory(Probe(3)).addresses, 10, 0, 0, 0, 0), source)
 """
 DAY = 24 * 3600
 
@@ -199,6 +210,21 @@ def test_files_long_unused_are_deleted_unless_this_build_can_use_them(install):
         pytest.skip("needs access times that can be set, which Wine lacks")
     assert install.run(4, 3) == ["41 compiled", "31 cached"]
     assert {name for name in ages | doomed if (own.parent / name).exists()} == set(ages)
+
+
+def test_code_for_fixed_sizes_is_cached_by_its_table_and_only_the_newest_is_kept(install):
+    install.run(3)
+    (general,) = install.files()
+    assert lines_of(install.start(100, script=SIZED)) == ["131 compiled"]
+    (oldest,) = set(install.files()) - {general}
+    others = [oldest.with_stem(oldest.stem.replace("_sized", f"{i}_sized")) for i in range(63)]
+    for days, path in enumerate([*others, oldest, general], 1):
+        path.touch()
+        os.utime(path, (time.time() - days * DAY,) * 2)
+    if general.stat().st_atime > time.time() - DAY:
+        pytest.skip("needs access times that can be set, which Wine lacks")
+    assert lines_of(install.start(100, 200, script=SIZED)) == ["131 cached", "231 compiled"]
+    assert [path for path in (general, oldest, *others) if not path.exists()] == others[-1:]
 
 
 def test_it_works_with_nowhere_to_write(install):

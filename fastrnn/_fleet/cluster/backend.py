@@ -25,6 +25,11 @@ _ID_BYTES = 32  # in a message, roughly
 
 class DaskBackend:
     def __init__(self, template: Model, client: Any, n_shards: int) -> None:
+        if handle_of(template).has_fixed_sizes:
+            raise ValueError(
+                "a fleet on Dask cannot use fixed_sizes, which holds only in this process: "
+                "give it a template that was compiled without"
+            )
         self.n_shards = n_shards
         self._buffers = handle_of(template).memory.saved()
         self._numbers: dict[Id, int] = {}  # of the ids' shards

@@ -21,11 +21,13 @@ from numba.core import caching, config, serialize
 from numba.core.compiler import CompileResult
 from numba.core.runtime.nrt import rtsys
 
-from .fingerprint import BUILD, SOURCE, source_digest
+from .fingerprint import BUILD, SIZED, SOURCE, source_digest
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # Containers that share a folder may run different releases, as during a rolling upgrade.
 _OTHER_SOURCES_KEPT = 2
+# There are few types of model, but a search through settings has no end of tables.
+_SIZED_KEPT = 64
 _UNUSED_SECONDS = 30 * 24 * 3600
 _UNFINISHED_SECONDS = 3600
 
@@ -47,13 +49,18 @@ def _folder() -> Path | None:
 
 
 def _prune(folder: Path) -> None:
-    """Delete what other builds have left unused. Code for other CPUs is part of this build."""
+    """Delete what other builds have left unused, and all but the sized entries used last.
+
+    Code for other CPUs is part of this build.
+    """
     ages = {path: time.time() - path.stat().st_atime for path in folder.glob("*entry_*")}
     sources = {path: path.name.split("_")[1] for path in sorted(ages, key=ages.__getitem__)}
     by_last_use = list(dict.fromkeys([SOURCE, *sources.values()]))
+    surplus = [path for path in sources if path.stem.endswith(SIZED)][_SIZED_KEPT:]
     for path, age in ages.items():
         if (
-            by_last_use.index(sources[path]) > _OTHER_SOURCES_KEPT
+            path in surplus
+            or by_last_use.index(sources[path]) > _OTHER_SOURCES_KEPT
             or (age > _UNUSED_SECONDS and not path.name.startswith(BUILD))
             or (age > _UNFINISHED_SECONDS and path.suffix == ".tmp")
         ):

@@ -46,6 +46,7 @@ _COMPILER = _digest(
     llvmlite.__version__,
 )
 BUILD = f"entry_{SOURCE}_{_COMPILER}"  # how the names of this install's files begin
+SIZED = "_sized"  # how the names end of those that serve one table of sizes and settings
 
 
 def fingerprint(name: str) -> str:
