@@ -2,10 +2,15 @@
 
 WOGD runs the paper's elevators experiment on one core: 16 units, 19 inputs with the bias, and a
 window of 100. The filters have 8 units and 8 taps of one input.
+
+With --fixed-sizes it times one long run instead, by the general code and by code for fixed sizes.
 """
 
 import argparse
+import contextlib
+import copy
 import dataclasses
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +20,9 @@ import fastrnn as fr
 from bench import report, workloads
 from bench.models.control import samples
 from bench.models.floors import against_floor
+from bench.peers.release import other_release
 from bench.report import Table
-from bench.timing import Contender, Rows, in_blocks, pin_to_one_core, race
+from bench.timing import Contender, Rows, in_blocks, pin_to_one_core, race, seconds
 
 BLOCK, DELAY = 1920, 5000  # a block holds whole strides
 
@@ -62,16 +68,62 @@ def stage_costs(name: str, make: Any, rows: Rows, repeats: int) -> dict[str, Any
     return {"model": name, "µs with scale=False": bare, **ratios}
 
 
+def long_run(source: str, rows: Rows, options: argparse.Namespace) -> dict[str, Any]:
+    """The model is given as source, so that another release builds it with its own defaults."""
+
+    def lap(model: fr.Model) -> float:
+        return seconds(copy.deepcopy(model).run, *rows)
+
+    laps = {}
+    for title, fixed_sizes in ("general", False), ("fixed_sizes", True):
+        model = eval(source, {"fr": fr})
+        model.compile(fixed_sizes=fixed_sizes)
+        laps[title] = partial(lap, model)
+    with contextlib.ExitStack() as stack:
+        if options.baseline:
+            other = other_release(options.baseline, source, X=rows[0], y=rows[1])
+            laps["baseline"] = stack.enter_context(other)
+        times = [[lap() for lap in laps.values()] for _ in range(options.repeats)]
+    return dict(zip(laps, 1e6 * np.min(times, axis=0) / len(rows[1]), strict=True))
+
+
+def with_fixed_sizes(rows: Rows, options: argparse.Namespace) -> dict[str, Table]:
+    (X, y), plant = rows, workloads.plant(options.rows)
+    cases = {
+        f"fr.WOGD.fast(fr.Elman({X.shape[1]}, 16, {y.shape[1]}))": rows,
+        "fr.WOGD.fast(fr.Elman(1, 16))": plant,
+        "fr.EKF.fast(fr.Elman(1, 8))": plant,
+        "fr.RAGD(fr.OutputFeedback(1, 50))": plant,
+    }
+    times = {source: long_run(source, own, options) for source, own in cases.items()}
+    yardstick = "baseline" if options.baseline else "general"
+    return {
+        "Microseconds a row, in one long run": [{"model": m} | row for m, row in times.items()],
+        f"Times faster than the {yardstick} code": [
+            {"model": m} | {name: row[yardstick] / row[name] for name in row if name != yardstick}
+            for m, row in times.items()
+        ],
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("csv", nargs="?", type=Path, help="elevators (default: generated rows)")
     parser.add_argument("--rows", type=int, default=10_000)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--repeats", type=int, default=15)
+    parser.add_argument(
+        "--fixed-sizes", action="store_true", help="time long runs, with and without"
+    )
+    parser.add_argument("--baseline", type=Path, help="another release's checkout, for those runs")
     options = parser.parse_args()
     pin_to_one_core()
     report.print_machine()
     X, y = rows = tuple(map(np.ascontiguousarray, workloads.elevators(options.csv, options.rows)))
+    if options.fixed_sizes or options.baseline:
+        report.print_tables(results := with_fixed_sizes(rows, options))
+        report.save("fixed_sizes", results)
+        return
     wide, tapped = fr.Elman(X.shape[1], 16, y.shape[1]), fr.Elman(1, 8, skip=True, taps=8)
     plant, trained = workloads.plant(len(y)), workloads.paper_wogd(wide)
     trained.run(*rows)

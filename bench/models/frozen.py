@@ -5,11 +5,6 @@ The export gets blocks of 50 rows from a loop in C. The answers are checked befo
 
 import argparse
 import contextlib
-import os
-import subprocess
-import sys
-import tempfile
-from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -19,41 +14,12 @@ import fastrnn as fr
 from bench import report
 from bench.models.comparison import installed
 from bench.peers.exported import Exported
+from bench.peers.release import other_release
 from bench.timing import pin_to_one_core, seconds
 
 CELLS = {"lstm": fr.LSTM, "gru": fr.GRU}
 CASES = [f"{cell}-{n}" for n in (8, 16, 32) for cell in CELLS]
 BLOCK, TOLERANCE = 50, 1e-4
-
-# Times a lap for each line that it is sent.
-OTHER_RELEASE = """
-import sys, time, numpy as np, fastrnn as fr
-weights = dict(np.load("case.npz"))
-X = weights.pop("X").astype(float)  # which spares it a conversion
-model = fr.Frozen(fr.{network}, weights, dtype="float32")
-for _ in sys.stdin:
-    begun = time.process_time()
-    model.run(X)
-    print(time.process_time() - begun, flush=True)
-"""
-
-
-@contextlib.contextmanager
-def other_release(checkout: Path, model: fr.Frozen, X: np.ndarray) -> Iterator[Callable[[], float]]:
-    """A lap of the same network in another process, which takes turns with this one."""
-
-    def lap() -> float:
-        print(file=other.stdin, flush=True)
-        return float(other.stdout.readline())
-
-    network = f"{type(model.network).__name__}(1, {model.network.n_hidden})"
-    command = [sys.executable, "-c", OTHER_RELEASE.format(network=network)]
-    environment = os.environ | {"PYTHONPATH": str(checkout.resolve(strict=True))}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(Path(folder, "case.npz"), X=X, **model.weights)
-        with subprocess.Popen(command, cwd=folder, env=environment, **pipes) as other:
-            yield lap
 
 
 def nanoseconds(case: str, has_onnx: bool, options: argparse.Namespace) -> dict[str, float]:
@@ -78,7 +44,9 @@ def nanoseconds(case: str, has_onnx: bool, options: argparse.Namespace) -> dict[
     laps = {name: partial(seconds, run) for name, run in runs.items()}
     with contextlib.ExitStack() as stack:
         if options.baseline:
-            laps["baseline"] = stack.enter_context(other_release(options.baseline, model, X))
+            source = f"fr.Frozen(fr.{cell.upper()}(1, {n_hidden}), weights, dtype='float32')"
+            other = other_release(options.baseline, source, X=X.astype(float), **model.weights)
+            laps["baseline"] = stack.enter_context(other)
         times = [[lap() for lap in laps.values()] for _ in range(options.repeats)]
     return dict(zip(laps, 1e9 * np.min(times, axis=0) / len(X), strict=True))
 

@@ -141,6 +141,16 @@ def test_a_controllers_costs_are_measured(command):
 
 
 @pytest.mark.exhaustive
+def test_fixed_sizes_are_timed_beside_another_checkout(command):
+    command(fast, f"--fixed-sizes --rows 50000 --repeats 2 --baseline {CHECKOUT}")
+    times, ratios = report.load("fixed_sizes").values()
+    assert len(times) == 4
+    assert [row["fixed_sizes"] for row in ratios] == pytest.approx(
+        [row["baseline"] / row["fixed_sizes"] for row in times]
+    )
+
+
+@pytest.mark.exhaustive
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs cc")
 def test_an_export_is_timed_beside_another_checkout(command):
     command(frozen, f"--case gru-8 --rows 5000 --repeats 2 --baseline {CHECKOUT}")
