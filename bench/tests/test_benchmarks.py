@@ -11,6 +11,7 @@ import pytest
 
 import fastrnn as fr
 from bench import report, workloads
+from bench.export import deadline
 from bench.fleet import ticks as fleet
 from bench.kernels import complexity, cost_law
 from bench.models import (
@@ -148,6 +149,16 @@ def test_fixed_sizes_are_timed_beside_another_checkout(command):
     assert [row["fixed_sizes"] for row in ratios] == pytest.approx(
         [row["baseline"] / row["fixed_sizes"] for row in times]
     )
+
+
+@pytest.mark.exhaustive
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs cc")
+def test_later_weights_remove_less_of_the_echo(command, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    command(deadline, "--blocks 1000 --repeats 1")
+    at_once, soon, *_, late, control = report.load("deadline")["A block of 16 rows"]
+    assert min(at_once["dB removed"], soon["dB removed"]) > late["dB removed"] > 0
+    assert control["99.9% µs"] > control["median µs"] > 0
 
 
 @pytest.mark.exhaustive

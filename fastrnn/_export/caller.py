@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 
 from .._kernels.linalg import assign
-from .._kernels.machine import Part, Tensor, address, inline, kernel, matrix_like, scratch, state
+from .._kernels.machine import (
+    Part,
+    Tensor,
+    address,
+    inline,
+    kernel,
+    matrix_like,
+    relocate,
+    scratch,
+    state,
+)
 from .._kernels.stream import ALONE, CHECK, LEARN, OK, PREDICT, STEP, WEIGHTED, Stream
 
 # What `main` returns, besides OK.
@@ -55,6 +65,16 @@ class Caller(Part):
                 return DIVERGED
         return OK
 
+    @kernel
+    def take_units(self, gap: int) -> int:
+        """Make the sequence ready for the weights of the state that lies `gap` bytes on."""
+        stage, other = self.stream.model, relocate(self.stream.model, gap)
+        _move_frame(stage, stage.inputs.frame, other.inputs.frame, False)
+        _move_frame(stage, stage.targets.frame, other.targets.frame, True)
+        stage.filter.taps_have_moved()
+        self.stream.is_predicted = 0
+        return OK
+
     @inline
     def _take(self, inputs: Tensor, targets: Tensor, shares: Tensor, start: int) -> int:
         """Widen the block that begins at this row, and return its length."""
@@ -69,6 +89,14 @@ class Caller(Part):
     def _through(self, n_rows: int, has_targets: bool, mode: int) -> Any:
         y = address(self.y) if has_targets else 0
         return self.stream.serve(self.x[:n_rows], y, address(self.out), mode | WEIGHTED)
+
+
+@inline
+def _move_frame(stage: Any, frame: Any, wanted: Any, is_target: bool) -> None:
+    for i in range(len(frame.centre)):
+        centre, scale = wanted.centre[i], wanted.scale[i]
+        if centre != frame.centre[i] or scale != frame.scale[i]:
+            stage.convert(i, is_target, frame.move(i, centre, scale))
 
 
 @inline

@@ -13,6 +13,7 @@ from .._kernels.machine import CACHE_LINE, Buffer, Lifetime, Memory
 from .._kernels.machine.buffers import Array
 from . import float_mode
 from .caller import DIVERGED, Caller
+from .handover import taken_spans
 from .linking import pointer_bits
 from .targets import Target
 
@@ -35,6 +36,7 @@ class Functions:
         self._define_init()
         self._define_reset()
         self._define_runs(self._entry(symbols["main"], n_arguments=6))
+        self._define_take_weights(self._entry(symbols["take_units"], n_arguments=1))
         self._define_count("n_rows", self.stream.n_rows)
         self._define_count("n_ignored", self.stream.model.n_ignored)
 
@@ -67,15 +69,30 @@ class Functions:
         x, out = body.others
         body.builder.ret(self._call(body, main, x, null, null, out, size_t(1), _I1(False)))
 
+    def _define_take_weights(self, take_units: Any) -> None:
+        body = self._public("take_weights", _VOID, _POINTER)
+        builder, (source,) = body.builder, body.others
+        source.attributes.align = _ALIGNMENT
+        gap = builder.sub(*(builder.ptrtoint(each, _I64) for each in (source, body.state)))
+        has_diverged = body.integer(self.memory.span(self.stream.has_diverged), source)
+        is_sound = builder.icmp_signed("==", has_diverged, _I64(0))
+        with builder.if_then(builder.and_(is_sound, builder.icmp_signed("!=", gap, _I64(0)))):
+            self._call(body, take_units, gap)
+            for span in taken_spans(self.memory, self.stream.model):
+                body.copy(span, source)
+        builder.ret_void()
+
     def _define_count(self, name: str, count: Buffer) -> None:
         body = self._public(name, _I64)
-        place = body.builder.bitcast(body.at(self.memory.span(count).start), _I64.as_pointer())
-        body.builder.ret(body.builder.load(place))
+        body.builder.ret(body.integer(self.memory.span(count), body.state))
 
     def _entry(self, symbol: str, n_arguments: int) -> Any:
         """The one copy of a kernel, as a function of the state and of that many integers."""
         body = _Body(self.module, self.module.get_unique_name("kernel"), _I32, [_I64] * n_arguments)
-        builder, part = body.builder, (self.table, body.state, body.at(self.scratch.start))
+        builder, part = (
+            body.builder,
+            (self.table, body.state, body.at(self.scratch.start, body.state)),
+        )
         builder.function.linkage = "internal"
         builder.function.attributes.add("noinline")
         # Numba's functions begin with places for their result and for an exception.
@@ -108,17 +125,28 @@ class _Body:
         self.state.add_attribute("noalias")
         self.state.attributes.align = _ALIGNMENT
 
-    def at(self, offset: int) -> Any:
-        return self.builder.gep(self.state, [_I64(offset)], inbounds=True)
+    def at(self, offset: int, state: Any) -> Any:
+        return self.builder.gep(state, [_I64(offset)], inbounds=True)
+
+    def integer(self, span: slice, state: Any) -> Any:
+        return self.builder.load(
+            self.builder.bitcast(self.at(span.start, state), _I64.as_pointer())
+        )
 
     def _write(self, intrinsic: str, span: slice, source: Any) -> None:
         pointers = [_POINTER] * (2 if intrinsic == "llvm.memcpy" else 1)
         function = self.module.declare_intrinsic(intrinsic, [*pointers, _I64])
         size, is_volatile = _I64(span.stop - span.start), _I1(False)
-        self.builder.call(function, [self.at(span.start), source, size, is_volatile])
+        args = self.at(span.start, self.state), source, size, is_volatile
+        call = self.builder.call(function, args, arg_attrs=dict.fromkeys(range(len(pointers)), ()))
+        for attributes in call.arg_attributes.values():
+            attributes.align = _ALIGNMENT  # without which LLVM 20 aborts for Arm
 
     def clear(self, span: slice) -> None:
         self._write("llvm.memset", span, _I8(0))
+
+    def copy(self, span: slice, other_state: Any) -> None:
+        self._write("llvm.memcpy", span, self.at(span.start, other_state))
 
     def restore(self, memory: Memory, buffers: Iterable[Buffer]) -> None:
         """Give these buffers the values that they have in `memory`. Zeros take up no room."""

@@ -70,6 +70,10 @@ int ${name}_run_weighted(${name}_state *state, const ${name}_real *x, const ${na
  * Returns 0, or one of the codes above. */
 int ${name}_predict(${name}_state *state, const ${name}_real *x, ${name}_real *out);
 
+/* Gives state the weights, the scaling and the limits of from, and lets its own sequence go on.
+ * Does nothing if from has diverged. No other thread may use either state during the call. */
+void ${name}_take_weights(${name}_state *state, const ${name}_state *from);
+
 /* The rows that the stream has gone through, and the wild values that it took as missing. */
 long long ${name}_n_rows(const ${name}_state *state);
 long long ${name}_n_ignored(const ${name}_state *state);

@@ -1,6 +1,7 @@
 /* Takes the rows in rows.h through the model in net.h. The first half goes in one call. After a
  * reset, each row of the second is predicted and then learned with its weight.
- * Prints three lines: the answers, the counts, and the bytes of the state. */
+ * Prints four lines: the answers, the counts, the bytes of the state, and those of a new state
+ * that has taken its weights. */
 #include <stdio.h>
 #include <string.h>
 
@@ -10,10 +11,35 @@
 static net_state state, copy;
 static net_real out[N_ROWS * NET_N_OUTPUTS], foreseen[NET_N_OUTPUTS];
 
+/* A mode that would spoil the answers, with no exception flag raised. */
+#if defined __thumb__
+static void round_to_zero(int on) { __builtin_arm_set_fpscr(on ? 3u << 22 : 0); }
+static int is_as_it_was(void) { return (__builtin_arm_get_fpscr() & 0xFFFFFFF) == 3u << 22; }
+#elif defined __linux__
+#include <fenv.h>
+static void round_to_zero(int on) {
+    fesetround(on ? FE_TOWARDZERO : FE_TONEAREST);
+    feclearexcept(FE_ALL_EXCEPT);
+}
+static int is_as_it_was(void) {
+    return fegetround() == FE_TOWARDZERO && !fetestexcept(FE_ALL_EXCEPT);
+}
+#else
+static void round_to_zero(int on) { (void)on; }
+static int is_as_it_was(void) { return 1; }
+#endif
+
+static void print_bytes(const net_state *of) {
+    for (size_t i = 0; i < sizeof *of; i++) printf("%02x", of->bytes[i]);
+    printf("\n");
+}
+
 int main(void) {
     memset(&state, 0xff, sizeof state);
     net_init(&state);
-    if (net_run(&state, X, Y, out, N_ROWS / 2)) return 1;
+    round_to_zero(1);
+    if (net_run(&state, X, Y, out, N_ROWS / 2) || !is_as_it_was()) return 1;
+    round_to_zero(0);
     net_reset(&state);
     copy = state;
     memset(&state, 0xff, sizeof state);
@@ -25,7 +51,9 @@ int main(void) {
     }
     for (size_t i = 0; i < N_ROWS * NET_N_OUTPUTS; i++) printf("%.17g ", (double)out[i]);
     printf("\n%.0f %.0f\n", (double)net_n_rows(&copy), (double)net_n_ignored(&copy));
-    for (size_t i = 0; i < sizeof copy; i++) printf("%02x", copy.bytes[i]);
-    printf("\n");
+    print_bytes(&copy);
+    net_init(&state);
+    net_take_weights(&state, &copy);
+    print_bytes(&state);
     return 0;
 }

@@ -2,9 +2,20 @@
 
 from pathlib import Path
 
+import numpy as np
+
 HERE = Path(__file__).parent
 _QUIET = ["-display", "none", "-serial", "none", "-monitor", "none"]
 _SEMIHOSTED = ["-chardev", "stdio,id=out", "-semihosting-config", "enable=on,chardev=out"]
+
+
+def c_rows(**arrays):
+    """A header with these arrays, for a program that can read no file."""
+    lines = ["#include <math.h>", f"#define N_ROWS {len(arrays['Y'])}"]
+    for name, values in arrays.items():
+        cells = ", ".join("NAN" if np.isnan(v) else float(v).hex() for v in values.ravel())
+        lines.append(f"static const net_real {name}[] = {{{cells or 0}}};")
+    return "\n".join([*lines, ""])
 
 
 def arm_compiler(cpu, abi, fpu):

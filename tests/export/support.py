@@ -29,6 +29,11 @@ def printed_by(*command, cwd):
     return done.stdout
 
 
+def assert_has_taken(model, source):
+    np.testing.assert_equal(dict(model.weights), dict(source.weights))
+    np.testing.assert_equal(dict(model.scaling), dict(source.scaling))
+
+
 def _pointer(array):
     return None if array is None else ctypes.c_void_p(array.ctypes.data)
 
@@ -80,6 +85,9 @@ class Exported:
     def predict(self, state, x):
         x, out = self._reals(x), self._blank(1)
         return self.call("predict", state, _pointer(x), _pointer(out)), out[0]
+
+    def take_weights(self, state, source):
+        self.call("take_weights", state, _pointer(source))
 
     def back(self, state):
         return fr.export.from_c(self.folder, state, name=self.name)

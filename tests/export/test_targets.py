@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 import fastrnn as fr
+from bench.export import firmware
 from fastrnn._export import header
 from fastrnn._export.targets import TARGETS
 from tests.agreement import assert_close
 from tests.registry import CASES, frozen
 
-from .emulators import COMPILERS, EMULATORS, HERE, arm_compiler, riscv_compiler
-from .support import STRICT, needs, on_linux, printed_by
+from .emulators import COMPILERS, EMULATORS, HERE, arm_compiler, c_rows, riscv_compiler
+from .support import STRICT, assert_has_taken, needs, on_linux, printed_by
 
 MODELS = {name: case for name, case in CASES.items() if not case.raw}
 MODELS["frozen-lstm"] = frozen(fr.LSTM(1, 9), dtype="float32")
@@ -26,14 +27,10 @@ EMULATED = [
     "ekf-elman",
     "wogd-taps-delay",
     "ragd-delay",
+    "wogd-long-taps",
     "frozen-lstm",
     "frozen-gru",
 ]
-
-
-def c_array(name, values):
-    cells = ", ".join("NAN" if np.isnan(v) else float(v).hex() for v in values.ravel())
-    return f"static const net_real {name}[] = {{{cells or 0}}};\n"
 
 
 def assert_agrees(case, target, link, launch, folder):
@@ -43,11 +40,10 @@ def assert_agrees(case, target, link, launch, folder):
     X, y = (rows.astype(model.dtype) for rows in case.rows(180))
     weights = np.resize([1, 0.5, 0, 2], len(y))
     fr.export.to_c(model, folder, name="net", target=target)
-    arrays = map(c_array, ["X", "Y", "WEIGHTS"], [X, y, weights])
-    (folder / "rows.h").write_text(f"#include <math.h>\n#define N_ROWS {len(y)}\n{''.join(arrays)}")
+    (folder / "rows.h").write_text(c_rows(X=X, Y=y, WEIGHTS=weights))
     sources = HERE / "driver.c", "net.o"
     printed_by(*link, "-std=c99", *STRICT, "-I.", *sources, "-lm", "-o", "driver", cwd=folder)
-    answers, counts, state = printed_by(*launch, "./driver", cwd=folder).splitlines()
+    answers, counts, *states = printed_by(*launch, "./driver", cwd=folder).splitlines()
 
     twin = copy.deepcopy(model)
     before = twin.run(X[:90], y[:90])
@@ -56,7 +52,10 @@ def assert_agrees(case, target, link, launch, folder):
     assert_close(np.array(answers.split(), float).reshape(expected.shape), expected, model.dtype)
     assert counts == f"{twin.n_rows} {twin.n_ignored}"
 
-    fr.export.from_c(folder, bytes.fromhex(state), name="net").save(folder / "saved")
+    learned, taker = (fr.export.from_c(folder, bytes.fromhex(s), name="net") for s in states)
+    assert_has_taken(taker, learned)
+    assert taker.n_rows == model.n_rows
+    learned.save(folder / "saved")
     later = case.rows(40, seed=2)
     assert_close(fr.load(folder / "saved").run(*later), twin.run(*later), model.dtype)
 
@@ -81,6 +80,16 @@ def test_portable_x86(tmp_path):
 def test_under_emulation(target, name, tmp_path):
     """These fail without their tools, since they run only when they are asked for."""
     assert_agrees(MODELS[name], target, *EMULATORS[target], tmp_path)
+
+
+@pytest.mark.emulated
+def test_the_firmware_benchmark_counts_the_work_of_each_row():
+    learning, predicting = firmware.measure("RAGD", "cortex-m7", "float32", n_rows=100)
+    n_weights = sum(w.size for w in firmware.MODELS["RAGD"]("float32").weights.values())
+    assert n_weights < predicting["mean"] < learning["mean"] <= learning["worst"]
+    assert predicting["worst"] == pytest.approx(predicting["mean"], rel=0.02)
+    assert min(learning["flash"], learning["state"]) > 4 * n_weights
+    assert 0 < learning["stack"] < 4096
 
 
 def test_every_target_has_an_emulator():

@@ -1,5 +1,6 @@
 """Each example, shrunk; and the WOGD paper's results where its data is at hand."""
 
+import copy
 import importlib
 import re
 import subprocess
@@ -75,9 +76,15 @@ def test_the_c_program_cancels_the_echo_as_python_does(run, example):
     # Sample by sample only on a short call, since a learner can amplify rounding.
     pairs = np.column_stack(example("echo").call(300)).astype(np.float32)
     done = subprocess.run(["results/echo"], input=pairs.tobytes(), capture_output=True, check=True)
-    played, heard = pairs.T
-    expected = heard - fr.WOGD.fast(fr.Elman(1, 16)).run(played, heard)
-    assert np.frombuffer(done.stdout, np.float32) == pytest.approx(expected, abs=1e-6)
+    (played, heard), cleaned = pairs.T, np.frombuffer(done.stdout, np.float32)
+    learner = example("echo").canceller()
+    state = learner.state
+    for rows in np.array_split(np.arange(300), range(16, 300, 16)):
+        live = copy.deepcopy(learner)
+        live.reset_state(state=state)
+        assert cleaned[rows] == pytest.approx(heard[rows] - live.run(played[rows]), abs=1e-6)
+        state = live.state
+        learner.run(played[rows], heard[rows])
 
 
 def test_elevators_runs_as_a_script_and_prints_the_error_of_the_papers_settings(
