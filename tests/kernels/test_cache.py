@@ -216,7 +216,7 @@ def test_code_for_fixed_sizes_is_cached_by_its_table_and_only_the_newest_is_kept
     install.run(3)
     (general,) = install.files()
     assert lines_of(install.start(100, script=SIZED)) == ["131 compiled"]
-    (oldest,) = set(install.files()) - {general}
+    (oldest,) = install.folder.rglob("*_sized.nbc")
     others = [oldest.with_stem(oldest.stem.replace("_sized", f"{i}_sized")) for i in range(63)]
     for days, path in enumerate([*others, oldest, general], 1):
         path.touch()
@@ -225,6 +225,26 @@ def test_code_for_fixed_sizes_is_cached_by_its_table_and_only_the_newest_is_kept
         pytest.skip("needs access times that can be set, which Wine lacks")
     assert lines_of(install.start(100, 200, script=SIZED)) == ["131 cached", "231 compiled"]
     assert [path for path in (general, oldest, *others) if not path.exists()] == others[-1:]
+
+
+def test_a_new_table_lowers_no_kernel_unless_the_kept_ir_is_damaged_or_stale(install):
+    script = SIZED + "from fastrnn._kernels.machine.compiled.compile import _lowered\n"
+    script += "print('lowered' if _lowered.cache_info().misses else 'kept')"
+    assert lines_of(install.start(100, script=script)) == ["131 compiled", "lowered"]
+    assert lines_of(install.start(200, script=script)) == ["231 compiled", "kept"]
+    (kept,) = install.folder.rglob("*.bc")
+    kept.write_bytes(kept.read_bytes()[:-8])
+    assert lines_of(install.start(300, script=script)) == ["331 compiled", "lowered"]
+    install.set_offset(2)
+    assert lines_of(install.start(300, script=script)) == ["332 compiled", "lowered"]
+
+
+@pytest.mark.exhaustive
+def test_a_kernel_prints_whatever_its_table(install):
+    callee = CALLEE.format(1).replace("    return", "    print(7)\n    return")
+    (install.kernels / "probe_callee.py").write_text(callee)
+    for setting in 100, 200:
+        assert lines_of(install.start(setting, script=SIZED)) == ["7", f"{setting + 31} compiled"]
 
 
 def test_it_works_with_nowhere_to_write(install):

@@ -44,9 +44,13 @@ def test_the_cache_is_used_only_while_numba_has_what_it_needs(tmp_path, change, 
 @pytest.mark.parametrize(
     "model", [fr.RAGD(fr.OutputFeedback(1)), fr.WOGD(fr.LSTM(1, 5), window=8)], ids=["ragd", "wogd"]
 )
-def test_models_give_the_same_answers(tmp_path, model):
+@pytest.mark.parametrize("fixed_sizes", [False, True])
+def test_models_give_the_same_answers(tmp_path, model, fixed_sizes):
     model.save(tmp_path / "model")
-    code = "import fastrnn as fr\nprint(*fr.load('model').run(*fr.datasets.narma(60)))"
+    code = (
+        f"import fastrnn as fr\nmodel = fr.load('model')\nmodel.compile({fixed_sizes=})\n"
+        "print(*model.run(*fr.datasets.narma(60)))"
+    )
     (printed,) = printed_on_an_untested_version(code, tmp_path)
     expected = model.run(*fr.datasets.narma(60))
     np.testing.assert_allclose(np.array(printed.split(), float), expected, atol=1e-12)

@@ -67,6 +67,46 @@ def _prune(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
+def path_of(name: str) -> Path | None:
+    """None if no folder can be written."""
+    folder = _folder()
+    return folder / name if folder else None
+
+
+def _checksum(path: Path, code: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + code).digest()
+
+
+def read(path: Path) -> bytes | None:
+    """What `write` was given, unless the file is missing or damaged."""
+    try:
+        contents = path.read_bytes()
+    except OSError:
+        return None
+    code = contents[_CHECKSUM_BYTES:]
+    if contents[:_CHECKSUM_BYTES] != _checksum(path, code):
+        return None
+    with contextlib.suppress(OSError):
+        # `_prune` goes by the last use, which many file systems do not record by themselves.
+        os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
+    return code
+
+
+def write(path: Path, code: bytes) -> None:
+    """Write the whole file or, if that cannot be done, nothing."""
+    unfinished = path.with_suffix(f".{uuid.uuid4().hex[:8]}.tmp")
+    with contextlib.suppress(Exception):
+        if source_digest() != SOURCE:  # the code may come from files that an upgrade replaced
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            unfinished.write_bytes(_checksum(path, code) + code)
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+        _prune(path.parent)
+
+
 class EntryCache(caching.NullCache):
     """The file of one entry, in the form that a Numba dispatcher expects of its cache."""
 
@@ -77,20 +117,9 @@ class EntryCache(caching.NullCache):
     def cache_path(self) -> str:
         return str(self.path.parent)
 
-    def _checksum(self, code: bytes) -> bytes:
-        return hashlib.sha256(self.path.name.encode() + code).digest()
-
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            contents = self.path.read_bytes()
-        except OSError:
+        if (code := read(self.path)) is None:
             return None
-        code = contents[_CHECKSUM_BYTES:]
-        if contents[:_CHECKSUM_BYTES] != self._checksum(code):
-            return None
-        with contextlib.suppress(OSError):
-            # `_prune` goes by the last use, which many file systems do not record by themselves.
-            os.utime(self.path, ns=(time.time_ns(), self.path.stat().st_mtime_ns))
         with contextlib.suppress(Exception):  # on an untested Numba, compile rather than fail
             # Numba's cache loads the whole compiler here, which takes longer than all the rest.
             rtsys.initialize(target_context)
@@ -98,26 +127,13 @@ class EntryCache(caching.NullCache):
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        unfinished = self.path.with_suffix(f".{uuid.uuid4().hex[:8]}.tmp")
         with contextlib.suppress(Exception):
-            # Code may hold addresses of this process, or come from files that an upgrade replaced.
-            if cres.library.has_dynamic_globals or source_digest() != SOURCE:
-                return
-            code = serialize.dumps(cres._reduce())
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                unfinished.write_bytes(self._checksum(code) + code)
-                unfinished.replace(self.path)
-            finally:
-                unfinished.unlink(missing_ok=True)
-            _prune(self.path.parent)
+            if not cres.library.has_dynamic_globals:  # which are addresses of this process
+                write(self.path, serialize.dumps(cres._reduce()))
 
 
 def enable_cache(dispatcher: Any, identifier: str) -> Path | None:
     """Keep the dispatcher's code on disk. Returns its file, or None if no folder can be written."""
-    folder = _folder()
-    if folder is None:
-        return None
-    path = folder / f"{identifier}.nbc"
-    dispatcher._cache = EntryCache(path)
+    if path := path_of(f"{identifier}.nbc"):
+        dispatcher._cache = EntryCache(path)
     return path
