@@ -139,6 +139,7 @@ def _side_of_format_4(survey: Arrays, is_auto: Any) -> Arrays:
         "survey.lively": np.stack([count, mean, variance], axis=-1),
         "survey.patience": zeros + 256,
         **{f"doubt.{name}": zeros for name in ("latest", "earlier", "jump", "n_far", "n_wild")},
+        "youth": zeros.astype(np.int64),
         "doubt.row": zeros - 8,
         "unit_size.is_presumed": is_unit.astype(np.int64),
         "unit_size.power": is_unit * (mean**2 + variance),

@@ -84,7 +84,7 @@ def test_the_first_values_outvote_error_codes():
 @quietly
 @pytest.mark.parametrize("n_resting", [1000, 6000])
 def test_a_code_that_came_during_a_rest_is_dropped_once_the_signal_starts(n_resting):
-    x, model = np.where(T % 150 == 99, -9999, 50 + NOISE * (T > n_resting)), small()
+    x, model = np.where(T % 150 == 99, -9999, 50 + NOISE * (n_resting < T)), small()
     model.run(x, x)
     assert 0.5 < model.scaling.target_scale < 2.5
 

@@ -36,8 +36,7 @@ class TrackingReadout(LeastSquaresReadout):
     def _step(self, rule: Any, o: int, pull: float, gain: Tensor) -> None:
         if pull:
             trend = self.trend[o]
-            move = dot(trend, self.z) if self.change.has_risen() else 0.0
-            self.change.observe(-float(rule.error[o]), move)
+            self.change.observe(-float(rule.error[o]), dot(trend, self.z))
             for j in vectors(trend):
                 trend[j] = (1 - QUICK) * trend[j] + pull * gain[j]
             move_readout(rule.engine, o, pull, gain)

@@ -3,7 +3,9 @@
 import math
 from typing import Any
 
-from ..machine import Part, Tensor, inline, kernel, scratch
+import numpy as np
+
+from ..machine import Part, Tensor, inline, kernel, scratch, state
 from .doubt import FAR, Doubt
 from .frame import ABSURD, WILD, Frame
 from .survey import N_FIRST, Survey
@@ -12,18 +14,20 @@ from .unit_size import UnitSize
 SLACK = 2.0  # the band: a scale of from one to so many deviations, and a centre within a scale
 OVERSHOOT = 0.02  # a move goes this far into the band, so that the next is not due at once
 LARGEST_LAG = 1e6  # scales by which a frame may fall behind, however good the predictions
+YOUTH = 128  # rows after a column has begun, or begun again, in which its frame follows anyway
 FIRST_ROWS = 64  # in which too little has been learned to be worth a gentle move
 
 
 class Side(Part):
-    def __init__(self, scale: Any, setting: bool | str, is_target: bool) -> None:
-        """`scale` is the frame's buffer, and `setting` the learner's `scale`."""
+    def __init__(self, scale: Any, setting: bool | str, is_target: bool, age: Any) -> None:
+        """`scale` and `age` are buffers that others share. `setting` is the learner's `scale`."""
         (n,) = scale.shape
         self.frame = Frame(scale, WILD if setting else math.inf)
-        self.is_target = is_target
+        self.is_target, self.age = is_target, age
         self.row = scratch(n)  # scaled
         self.n_surveyed = n = n if setting else 0
         self.survey, self.doubt = Survey(n), Doubt(n)
+        self.youth = state(n, np.int64, registers=0)  # the age at which it ends
         self.unit_size = UnitSize(n, setting == "auto")
 
     def rejuvenate(self, memory: Any) -> None:
@@ -48,12 +52,21 @@ class Side(Part):
             if not survey.is_settled(i):
                 reach = self.unit_size.reach(i, n_rows)
                 if abs(value) <= reach or not self._is_lone_jump(i, value, n_rows):
+                    if survey.n_first[i] < 2:  # until it has varied
+                        self.youth[i] = self.age + YOUTH
                     survey.take_first(i, value, reach)
-                    has_news = True
+                    self.youth[i], has_news = max(self.youth[i], self.age + 1), True
             elif self.doubt.believes(i, value, n_rows, is_wild and not has_cause):
-                survey.take_far(i, value, is_wild)
+                self._take_far(i, value)
                 has_news = True
         return has_news
+
+    @inline
+    def _take_far(self, i: int, value: float) -> None:
+        is_wild = self.frame.is_wild(i, value)
+        self.survey.take_far(i, value, is_wild)
+        if is_wild:
+            self.youth[i] = self.age + YOUTH
 
     @inline
     def _is_lone_jump(self, i: int, value: float, n_rows: int) -> bool:
@@ -68,7 +81,7 @@ class Side(Part):
         for i in range(self.n_surveyed):
             value = self.doubt.latest[i]
             if self.doubt.was_far(i, n_rows) and self.survey.is_stray(i, value):
-                self.survey.take_far(i, value, self.frame.is_wild(i, value))
+                self._take_far(i, value)
                 if self.doubt.is_one_level(i):
                     self.survey.expect_bursts(i)
 
@@ -102,7 +115,7 @@ class Side(Part):
     def _is_unfit(self, i: int, deviation: float) -> bool:
         """Whether the frame is not worth keeping, even under good predictions."""
         lag = max(deviation, abs(self.survey.mean[i] - self.frame.centre[i]))
-        return self.survey.is_new(i) or bool(lag > LARGEST_LAG * self.frame.scale[i])
+        return bool(self.age < self.youth[i] or lag > LARGEST_LAG * self.frame.scale[i])
 
     @inline
     def _dragged(self, i: int, mean: float, deviation: float, n_rows: int) -> tuple[float, float]:
