@@ -87,6 +87,22 @@ def test_a_spell_of_noise_is_not_taken_for_a_change(preset):
 
 
 @presets
+def test_a_long_noisy_silence_leaves_what_was_learned(preset):
+    x, noise = np.random.default_rng(0).normal(size=(2, 120_300))
+    x[20_000:120_000] = 0.0
+    truth = echo(np.tanh(x))
+    assert nmse(preset(fr.Elman(1, 8)).run(x, truth + 0.02 * noise)[-300:], truth[-300:]) < 0.02
+
+
+def test_the_weights_of_a_silent_input_do_not_grow():
+    x, noise = np.random.default_rng(0).normal(size=(2, 50_000))
+    model = fr.WOGD.fast(fr.Elman(2, 8))
+    before = np.abs(model.weights["U"][:, 1:-1:2]).max()
+    model.run(np.c_[x, 0 * x], echo(x) + noise)
+    assert np.abs(model.weights["U"][:, 1:-1:2]).max() <= before
+
+
+@presets
 @pytest.mark.parametrize("size", [1e-4, 1e6])
 def test_only_the_ratios_of_row_weights_matter(preset, size):
     rng = np.random.default_rng(0)

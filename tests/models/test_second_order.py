@@ -152,7 +152,12 @@ def test_taps_fill_the_columns_unless_something_settles_them(preset, n_columns):
     def taps(network, **settings):
         return preset(network, **settings).network.taps
 
-    assert [taps(fr.Elman(n, 2)) for n in (0, 1, 3, 20)] == [1, min(n_columns, 15), n_columns // 3, 1]
+    assert [taps(fr.Elman(n, 2)) for n in (0, 1, 3, 20)] == [
+        1,
+        min(n_columns, 15),
+        n_columns // 3,
+        1,
+    ]
     assert (taps(fr.Elman(1, 2, taps=3)), taps(fr.Elman(1, 2, taps=3), taps=1)) == (3, 1)
     assert taps(fr.Elman(1, 2), weights=fr.RTRL(fr.Elman(1, 2, skip=True)).weights) == 1
 
