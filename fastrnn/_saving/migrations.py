@@ -105,9 +105,12 @@ def _stage_of_format_4(settings: Header, old: Arrays) -> dict[str, Any]:
         added["limits.lowest"] = np.minimum(centre - reach, survey["lowest"])
         added["limits.highest"] = np.maximum(centre + reach, survey["highest"])
         added["limits.surprise"] = np.zeros_like(centre)
+    is_moved = np.hstack([old["inputs.frame.gain"], old["targets.frame.gain"]]) != 1
+    is_moved = is_moved.any(axis=1)
     is_unjudged = (n_taught == 0) | (settings.get("loss") == "cross_entropy")
     return added | {
         "error": is_unjudged.astype(np.float64),
+        "has_scaled": (is_moved | (settings.get("scale") is True)).astype(np.int64),
         "age": n_taught,
         "n_taught": n_taught,
         "next_review": np.int64(0),
