@@ -15,7 +15,6 @@ SLACK = 2.0  # the band: a scale of from one to so many deviations, and a centre
 OVERSHOOT = 0.02  # a move goes this far into the band, so that the next is not due at once
 LARGEST_LAG = 1e6  # scales by which a frame may fall behind, however good the predictions
 YOUTH = 128  # rows after a column has begun, or begun again, in which its frame follows anyway
-FIRST_ROWS = 64  # in which too little has been learned to be worth a gentle move
 
 
 class Side(Part):
@@ -120,7 +119,7 @@ class Side(Part):
     @inline
     def _dragged(self, i: int, mean: float, deviation: float, n_rows: int) -> tuple[float, float]:
         """The nearest place inside the band. From far outside it, the best place is as good."""
-        if n_rows <= FIRST_ROWS and not self.survey.is_settled(i):
+        if n_rows < YOUTH and self.age < self.youth[i]:  # too little is learned to be gentle with
             return mean, deviation
         centre, scale = self.frame.centre[i], self.frame.scale[i]
         if not deviation <= scale <= 2 * SLACK * deviation:
