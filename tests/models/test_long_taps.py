@@ -234,6 +234,20 @@ def test_it_is_exported(is_frozen, tmp_path):
     assert_allclose(found, exported.model.run(X[1000:], y[1000:]), atol=1e-4)
 
 
+@pytest.mark.exhaustive
+@on_linux
+@needs("cc")
+def test_a_state_in_c_takes_anothers_taps_in_the_middle_of_a_block(tmp_path):
+    exported, (X, y) = Exported(fr.WOGD.fast(NETWORK), tmp_path), plant(NETWORK, 2100)
+    learner, player = exported.start(), exported.start()
+    exported.run(learner, X[:2000], y[:2000]), exported.run(player, X[:2000])
+    exported.take_weights(player, learner)
+    taught, playing = (fr.export.from_c(tmp_path, s, name="net") for s in (learner, player))
+    assert_allclose(playing.state["inputs"], X[2000 - 255 : 2000], atol=1e-12)
+    taught.reset_state(state=playing.state)
+    assert_allclose(exported.run(player, X[2000:])[1], taught.run(X[2000:]), atol=1e-10)
+
+
 def test_the_length_is_rounded_up_and_shapes_the_weights():
     model = fr.WOGD.fast(fr.Elman(3, 7, 2, long_taps=100), taps=2)
     shapes = {name: values.shape for name, values in model.weights.items()}
