@@ -45,11 +45,13 @@ def assert_agrees(case, target, link, launch, folder):
     printed_by(*link, "-std=c99", *STRICT, "-I.", *sources, "-lm", "-o", "driver", cwd=folder)
     answers, counts, *states = printed_by(*launch, "./driver", cwd=folder).splitlines()
 
+    # Long taps learn in single precision, whatever the model's is.
+    precision = "float32" if case.learns and "F" in model.weights else model.dtype
     twin = copy.deepcopy(model)
     before = twin.run(X[:90], y[:90])
     twin.reset_state()
     expected = np.concatenate([before, twin.run(X[90:], y[90:], weight=weights[90:])])
-    assert_close(np.array(answers.split(), float).reshape(expected.shape), expected, model.dtype)
+    assert_close(np.array(answers.split(), float).reshape(expected.shape), expected, precision)
     assert counts == f"{twin.n_rows} {twin.n_ignored}"
 
     learned, taker = (fr.export.from_c(folder, bytes.fromhex(s), name="net") for s in states)
@@ -57,7 +59,7 @@ def assert_agrees(case, target, link, launch, folder):
     assert taker.n_rows == model.n_rows
     learned.save(folder / "saved")
     later = case.rows(40, seed=2)
-    assert_close(fr.load(folder / "saved").run(*later), twin.run(*later), model.dtype)
+    assert_close(fr.load(folder / "saved").run(*later), twin.run(*later), precision)
 
 
 @needs("cc")
