@@ -86,7 +86,7 @@ def test_the_first_values_outvote_error_codes():
 def test_a_code_that_came_during_a_rest_is_dropped_once_the_signal_starts(n_resting):
     x, model = np.where(T % 150 == 99, -9999, 50 + NOISE * (n_resting < T)), small()
     model.run(x, x)
-    assert 0.5 < model.scaling.target_scale < 2.5
+    assert 0.25 < model.scaling.target_scale < 2.5  # the code would make it hundreds
 
 
 def test_a_constant_target_ignores_a_lone_jump_but_follows_a_step():

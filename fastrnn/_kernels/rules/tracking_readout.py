@@ -14,7 +14,7 @@ from .readouts import LeastSquaresReadout, count_features, move_readout
 # them, so that a short or a wide stream is not overfitted.
 PRIOR, SHARED_PRIOR = 12.0, 8.0
 LARGEST_STEP = 0.6  # in a row
-HASTE = 0.1  # the share that is forgotten in a row, for each unit of evidence of a change
+HASTE = 0.2  # the share that is forgotten in a row, for each unit of evidence of a change
 
 
 class TrackingReadout(LeastSquaresReadout):

@@ -15,6 +15,9 @@ SLACK = 2.0  # the band: a scale of from one to so many deviations, and a centre
 OVERSHOOT = 0.02  # a move goes this far into the band, so that the next is not due at once
 LARGEST_LAG = 1e6  # scales by which a frame may fall behind, however good the predictions
 YOUTH = 128  # rows after a column has begun, or begun again, in which its frame follows anyway
+# Predictions are poor above this squared error, over the target's variance. A frame that lags by
+# some scales may be their cause, so for it they are poor that much sooner, up to a point.
+POOR, MOST_BLAME = 0.3, 4.0
 
 
 class Side(Part):
@@ -92,7 +95,7 @@ class Side(Part):
         return is_fixed or not abs(value) < ABSURD or self.survey.is_settled(i)
 
     @inline
-    def review(self, i: int, n_rows: int, is_fixed: bool, is_poor: bool) -> tuple[float, float]:
+    def review(self, i: int, n_rows: int, is_fixed: bool, error: float) -> tuple[float, float]:
         """Bring a column's frame and fence up to date. Returns what `Frame.move` does."""
         survey, frame, change = self.survey, self.frame, (1.0, 0.0)
         survey.forget_a_code(i)
@@ -102,7 +105,7 @@ class Side(Part):
         survey.forget_a_burst(i)
         mean, deviation = survey.mean[i], math.sqrt(survey.variance[i])
         deviation = deviation if deviation > 1 / ABSURD else frame.scale[i]  # a constant has none
-        if not is_fixed and survey.count[i] and (is_poor or self._is_unfit(i, deviation)):
+        if not is_fixed and survey.count[i] and self._may_move(i, deviation, error):
             centre, scale = self._dragged(i, mean, deviation, n_rows)
             change = frame.move(i, centre, scale)
         survey.expect(i, mean, FAR * deviation)
@@ -111,10 +114,11 @@ class Side(Part):
         return change
 
     @inline
-    def _is_unfit(self, i: int, deviation: float) -> bool:
-        """Whether the frame is not worth keeping, even under good predictions."""
-        lag = max(deviation, abs(self.survey.mean[i] - self.frame.centre[i]))
-        return bool(self.age < self.youth[i] or lag > LARGEST_LAG * self.frame.scale[i])
+    def _may_move(self, i: int, deviation: float, error: float) -> bool:
+        """A move disturbs what was learned, so it waits until the predictions are poor anyway."""
+        lag = max(deviation, abs(self.survey.mean[i] - self.frame.centre[i])) / self.frame.scale[i]
+        is_poor = error * min(max(lag, 1.0), MOST_BLAME) > POOR
+        return bool(is_poor or self.age < self.youth[i] or lag > LARGEST_LAG)
 
     @inline
     def _dragged(self, i: int, mean: float, deviation: float, n_rows: int) -> tuple[float, float]:
