@@ -6,7 +6,7 @@ import lazy_loader as _lazy_loader
 
 from ._saving import former_names as _former_names
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _former_names.keep_importable()
 
