@@ -241,7 +241,8 @@ def doubler():
 
 
 def test_a_good_model_extrapolates_freely(doubler):
-    assert doubler.predict(10.0) == doubler.simulate([10.0]) > 15
+    assert doubler.predict(10.0) > 15
+    assert_allclose(doubler.predict(10.0), doubler.simulate([10.0]), rtol=1e-12)
 
 
 def test_a_surprise_limits_predictions_but_not_rollouts_and_then_fades(doubler):
