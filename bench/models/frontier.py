@@ -130,8 +130,10 @@ def draw(rows: Table, path: Path) -> None:
         median, worst = row["whole median"], row["whole worst"]
         ax.semilogx([cost, cost], [median, worst], color=colour, alpha=0.3)
         ax.plot(cost, median, "o", cost, worst, "_", color=colour, markersize=8)
-        below = {"xytext": (0, -7), "textcoords": "offset points", "ha": "center", "va": "top"}
-        ax.annotate(label, (cost, median), **below)
+        # Ours above and the peers' below, so that close neighbours stay legible.
+        rise, side = (7, "bottom") if name in LEARNERS else (-7, "top")
+        place = {"xytext": (0, rise), "textcoords": "offset points", "ha": "center", "va": side}
+        ax.annotate(label, (cost, median), **place)
     ax.xaxis.set_major_formatter("{x:g}")
     ax.set(xlabel="microseconds a row", ylabel="error after the first twentieth, dB")
     ax.set_title("The median stream (dot) and the worst (bar). Lower left is better.", loc="left")
