@@ -268,3 +268,39 @@ def test_the_first_predictions_are_of_the_targets_size(preset, size, n_silent):
     x = np.r_[np.zeros(n_silent), NOISE[:500]]
     y = size * np.tanh(echo(x))
     assert np.abs(preset(fr.Elman(1, 4)).run(1e3 * x, y)).max() < 3 * size  # one range beyond
+
+
+# Bounds that the stage should meet, and does not yet. The tests above hold it to what it does.
+
+
+def missed(reason):
+    return pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)
+
+
+@quietly
+@missed("the rest counts among the first values, and good predictions then hold the frame")
+def test_a_frame_fits_a_signal_that_starts_after_a_short_rest_with_codes():
+    x, model = np.where(T % 150 == 99, -9999, 50 + NOISE * (T > 1000)), small()
+    model.run(x, x)
+    assert 0.7 < model.scaling.target_scale < 2.5
+
+
+@quietly
+@missed("two more targets are ignored once the burst is over")
+def test_a_burst_that_ends_costs_only_the_targets_that_proved_it():
+    assert ignored(np.s_[1000:1200], 1e4 + NOISE[:200]) == 7
+
+
+@quietly
+@missed("12 values are ignored")
+def test_a_wild_valve_is_believed_within_ten_values():
+    x, model = np.where(T % 1050 >= 1000, 24, 0.01 * NOISE), fr.EKF.fast(fr.Elman(1, 4))
+    model.run(x, 100 * echo(x) + 0.1 * UNRELATED)
+    assert model.n_ignored < 10
+
+
+@presets
+@missed("an early prediction reaches 2.1 times the largest target")
+def test_the_first_predictions_stay_within_half_a_range_of_the_targets(preset):
+    x = NOISE[:500]
+    assert np.abs(preset(fr.Elman(1, 4)).run(1e3 * x, np.tanh(echo(x)))).max() < 2
