@@ -25,7 +25,7 @@ from tests.saved.make_long_fixtures import answers
 
 WOGD = CASES["wogd-elman"]
 FOLDER = TESTS / "saved"
-# Forecasters need not resume exactly across releases: see test_forecaster_files.py.
+# Forecasters need not resume exactly across releases: see tests/forecasting/test_files.py.
 FIXTURES = sorted(set(FOLDER.glob("v*/*.npz")) - set(FOLDER.glob("v1/forecaster*")))
 MENDED = {"ekf-fast", "ragd-delay", "wogd-fast", "wogd-preconditioned", "wogd-taps-delay"}
 DIGESTS = {
@@ -68,6 +68,12 @@ def test_a_released_command_line_state_resumes(path, tmp_path, monkeypatch):
     then = json.loads(path.with_suffix(".json").read_text())
     assert len(then) == 20
     assert_allclose(resumed.numbers("prediction"), then, rtol=1e-3 if "v1" in path.parts else 1e-5)
+
+
+@pytest.mark.parametrize("folder", sorted(FOLDER.glob("v*/long")), ids=lambda p: p.parent.name)
+def test_every_long_fixture_opens(folder):
+    """Even those that take too long to compile for this run to go on with them."""
+    assert [fr.load(path) for path in folder.glob("*.model")]
 
 
 @pytest.mark.parametrize("name", ["wogd", "tbptt", "ragd", "ekf"])

@@ -5,6 +5,7 @@ carry over. On the first call, the periods and the experts of later steps start 
 later formats, every array carries over. Arrays that a format lacks take their initial values.
 """
 
+import re
 from statistics import NormalDist
 from typing import Any
 
@@ -227,8 +228,10 @@ def to_format_3(header: Header, streams: Arrays) -> tuple[Header, Arrays]:
 def to_format_4(header: Header, streams: Arrays) -> tuple[Header, Arrays]:
     if header["settings"]["learner"] == "auto":
         return header, streams
-    rule = "model.predictor.networks.0.rule."
-    recipe, streams = learners.rule_to_format_4(header["recipe"], streams, rule)
+    recipe = header["recipe"]
+    # A backtest keeps copies of the whole predictor, and each has the learner's rule in it.
+    for rule in {found[0] for name in streams if (found := re.match(r".*\.rule\.", name))}:
+        recipe, streams = learners.rule_to_format_4(header["recipe"], streams, rule)
     return header | {"recipe": recipe}, streams
 
 
