@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastrnn as fr
 from fastrnn import jit
+from fastrnn._models.model import handle_of
 from tests.registry import CASES, cases, snapshot
 
 # One of each engine and cell. The others compile only in the exhaustive run.
@@ -30,6 +31,8 @@ def trained(case):
     X, y = case.rows(60)
     model.run(X, y)
     model.step(X[0], np.nan_to_num(y[:9][~np.isnan(y[:9].reshape(9, -1)[:, 0])][0]))
+    handle = handle_of(model)
+    handle.memory[handle.root.model.limits.surprise][...] = 0.0  # only `run` has limits
     return model
 
 
@@ -76,7 +79,9 @@ def test_a_sequence_goes_on_from_a_given_state(case):
     state, expected = model.state, copy.deepcopy(model).run(X)
     model.run(X[::-1])
     model.reset_state(state=state)
-    np.testing.assert_equal(model.state, state)
+    assert model.state.keys() == state.keys()
+    for name, part in state.items():  # taps are kept scaled, and so are rounded on the way
+        assert_allclose(model.state[name], part, rtol=0, atol=1e-15)
     assert_allclose(model.run(X), expected, rtol=0, atol=tolerance(model))
     assert not any(part.flags.writeable for part in state.values())
 
