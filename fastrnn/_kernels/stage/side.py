@@ -52,16 +52,23 @@ class Side(Part):
             if not (survey.is_stray(i, value) and abs(value) < ABSURD):
                 continue
             if not survey.is_settled(i):
-                reach = self.unit_size.reach(i, n_rows)
-                if abs(value) <= reach or not self._is_lone_jump(i, value, n_rows):
-                    if survey.n_first[i] < 2:  # until it has varied
-                        self.youth[i] = self.age + YOUTH
-                    survey.take_first(i, value, reach)
-                    self.youth[i], has_news = max(self.youth[i], self.age + 1), True
+                has_news |= self._take_first(i, value, n_rows)
             elif self.doubt.believes(i, value, n_rows, is_wild and not has_cause):
                 self._take_far(i, value)
                 has_news = True
         return has_news
+
+    @inline
+    def _take_first(self, i: int, value: float, n_rows: int) -> bool:
+        """For a column that has not settled. False if the value is left out."""
+        reach = self.unit_size.reach(i, n_rows)
+        if abs(value) > reach and self._is_lone_jump(i, value, n_rows):
+            return False
+        if self.survey.n_first[i] < 2:  # until it has varied
+            self.youth[i] = self.age + YOUTH
+        self.survey.take_first(i, value, reach)
+        self.youth[i] = max(self.youth[i], self.age + 1)
+        return True
 
     @inline
     def _take_far(self, i: int, value: float) -> None:
