@@ -161,6 +161,8 @@ def _rule_of_format_4(header: Header, rule: Arrays) -> dict[str, Any]:
         added |= change | relative_weights | {"trend": np.zeros_like(rule["engine.theta"])}
         n_held = rule["n_learned"] % stride
         added |= {"n_held": n_held, "news": n_held.astype(np.float64), "evidence": 0.0}
+        if "engine.before" in rule:
+            added["tether.usual"] = rule["engine.before"]
     if header["type"] == "WOGD":
         added["n_waiting"] = rule["n_learned"] % stride
     for name, P in under("readout.covariances.", rule).items():

@@ -61,10 +61,7 @@ def test_three_million_rows_bring_no_decay_and_no_relapse(preset, plant, network
     first = np.median(levels[3:10])
     assert first < -20
     assert np.median(levels[20:]) < first + 2
-    relapse = levels[10:].max() - first
-    if preset == fr.EKF.fast and plant == "narma" and 10 <= relapse < 20:
-        pytest.xfail("the filter can still overshoot for some tens of rows after a rare excursion")
-    assert relapse < 10
+    assert levels[10:].max() < first + 10
 
 
 @presets
@@ -95,6 +92,16 @@ def test_a_long_noisy_silence_leaves_what_was_learned(preset):
     x[20_000:120_000] = 0.0
     truth = echo(np.tanh(x))
     assert nmse(preset(fr.Elman(1, 8)).run(x, truth + 0.02 * noise)[-300:], truth[-300:]) < 0.02
+
+
+@presets
+@pytest.mark.parametrize("period", [13.1, 47.1, 83.3])
+def test_a_hum_canceller_does_not_learn_to_ring_with_the_wanted_tone(preset, period):
+    t = np.arange(60_000)
+    mains, wanted = np.sin(2 * np.pi * t / 20), np.sin(2 * np.pi * t / period)
+    heard = wanted + echo(mains) + 0.01 * np.random.default_rng(0).normal(size=len(t))
+    cleaned = heard - preset(fr.Elman(1)).run(mains, heard)
+    assert nmse(cleaned[20_000:], wanted[20_000:]) < 0.1
 
 
 def test_the_weights_of_a_silent_input_do_not_grow():

@@ -68,10 +68,20 @@ def test_the_answer_to_a_spike_and_a_reversed_plant_matches_the_oracle(is_filter
         model = fr.WOGD(network, readout="rls", precondition=True, scale=False, **settings)
         oracle = PreconditionedWOGD(network, model.weights, **settings)
     X, y = stream(network, 320)
-    y[220:] *= -2
+    y[220:] *= -3
     X[20], y[20] = 8.0, -8.0
     assert_allclose(model.run(X, y), oracle.run(X, y), atol=1e-7)
     assert oracle.change.most_evidence > 0.1
+
+
+def test_the_pull_on_a_runaway_state_matches_the_oracle():
+    network = fr.LSTM(2, 3, 2, skip=True)
+    model = fr.EKF(network, stride=8, measurement_noise=0.01, scale=False, **KALMAN)
+    oracle = StridedEKF(network, model.weights, stride=8, noise=0.01)
+    X, y = stream(network, 120)
+    X[[60, 61, 90]] *= 30
+    assert_allclose(model.run(X, y), oracle.run(X, y), atol=1e-7)
+    assert oracle.n_pulls > 1
 
 
 def test_diagonal_blocks_match_the_oracle(monkeypatch):

@@ -28,6 +28,9 @@ class CellSensitivity:
         by_readout = [np.kron(np.eye(len(C)), z) for z in features(weights, h, x).values()]
         return read_out(weights, h, x), np.hstack([C @ self.S[:n], *by_readout])
 
+    def move_state_with(self, step):
+        self.state = self.state + np.clip(self.S @ step[: self.S.shape[1]], -1, 1)
+
 
 class FeedbackSensitivity:
     """Carries the past outputs, and their Jacobians by W and V."""
@@ -43,6 +46,12 @@ class FeedbackSensitivity:
                 S += now.P @ W_d @ self.jacobians[-delay]
         self.jacobians.append(S)
         return now.y, S
+
+    def move_state_with(self, step):
+        self.past.history = [
+            moment._replace(y=moment.y + np.clip(S @ step, -1, 1))
+            for moment, S in zip(self.past.history, self.jacobians, strict=True)
+        ]
 
 
 class JacobianLearner(Learner):

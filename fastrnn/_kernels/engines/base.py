@@ -6,12 +6,18 @@ import numpy as np
 
 from ..cells.base import Cell
 from ..cells.translation import as_part
-from ..linalg import assign, copy_rows
+from ..linalg import assign, copy_rows, dot
 from ..machine import Lifetime, Part, Tensor, inline, scratch, sequence
 from ..stage.frame import convert
 
 # Unstable weights make RTRL's sensitivities grow without end. Past this they start afresh.
 LARGEST_SQUARED_SLOPE = 1e16
+
+
+@inline
+def first_order_move(sensitivities: Tensor, step: Tensor) -> float:
+    """A slope says nothing of a move beyond 1, over which a unit saturates."""
+    return min(max(float(dot(sensitivities, step[: len(sensitivities)])), -1.0), 1.0)
 
 
 class Sizes(NamedTuple):
@@ -41,7 +47,8 @@ class Engine(Part):
     Between the two, a backpropagating engine needs `record(y, weight)` and offers
     `backpropagate(loss)`, which fills the buffers named in `_gradients`. An RTRL engine instead
     keeps all weights in one row, `theta`, and its `commit()` also fills `jacobian`, the
-    derivative of the logits by it.
+    derivative of the logits by it. `move_state_with(step)` then puts the state where it would be
+    had `theta` always included that step, to first order.
 
     A context holds what the network remembers of the rows so far. An engine is its own, and
     `new_context()` makes another, for which there are `take_inputs(row, context)`,

@@ -4,8 +4,8 @@ from typing import Any
 
 from ..history import History
 from ..linalg import add_scaled, clear, clear_rows, copy_rows, dot, rescale
-from ..machine import inline, kernel, scratch, state, vectors
-from .base import LARGEST_SQUARED_SLOPE, Sizes
+from ..machine import Tensor, inline, kernel, scratch, state, vectors
+from .base import LARGEST_SQUARED_SLOPE, Sizes, first_order_move
 from .feedback import Feedback, Taps
 
 
@@ -57,6 +57,13 @@ class FeedbackRtrl(Feedback):
             for age in range(len(self.past_jacobians.ring)):
                 clear_rows(self.past_jacobians.ago(age))
         self.move_on(self)
+
+    @inline
+    def move_state_with(self, step: Tensor) -> None:
+        for age in range(len(self.past_outputs.ring)):
+            outputs, jacobian = self.past_outputs.ago(age)[0], self.past_jacobians.ago(age)
+            for o in range(len(outputs)):
+                outputs[o] += first_order_move(jacobian[o], step)
 
     @inline
     def shrink_sensitivities(self, factor: float) -> None:
