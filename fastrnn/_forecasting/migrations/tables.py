@@ -1,4 +1,4 @@
-"""The clocks of a table in earlier formats, as format 3 has them.
+"""The clocks of a table in earlier formats.
 
 Format 2 kept one grid on the wall clock for all ids, and neither their last stamps nor the values
 of their last rows. So each id is given stamps on that grid, and learned rows that match any.
@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._runtime.arrays import Arrays, prefixed, under
 from ..._saving.files import Header
+from ..._saving.migrations import Migration
 from ..tables.zones import localize
 
 NEVER, DAY = -(2**62), 86_400 * 10**6
@@ -46,10 +47,14 @@ def to_format_3(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
     return header, prefixed("fleet.", under("fleet.", arrays)) | new
 
 
+def to_format_4(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
+    return header, arrays | {"clocks.doubt": np.zeros_like(arrays["clocks.ties"])}
+
+
 def clocks_after(
     stamps: Any, offsets: Any, n_newest: Any, has_ties: Any, n_inputs: int, n_targets: int
 ) -> Arrays:
-    """The arrays of a timeline whose ids have learned these stamps, which are by id and time."""
+    """Format 3's arrays for ids that have learned these stamps, which are by id and time."""
     n_ids, last = len(stamps), stamps[:, -1]
     instants = np.full((n_ids, _WINDOW), NEVER, stamps.dtype)
     instants[:, -stamps.shape[1] :] = np.where(stamps == NEVER, NEVER, stamps - offsets[:, None])
@@ -94,3 +99,6 @@ def _on_grid_until(last: Any, count: Any, unit: str, day: str | None) -> Any:
         elif not is_last:
             earlier += days - month.astype("datetime64[D]")
     return np.where(back == 0, last, earlier.astype(np.int64) * DAY + last % DAY)
+
+
+FROM_FORMAT: dict[int, Migration] = {2: to_format_3, 3: to_format_4}

@@ -17,7 +17,7 @@ from ..._runtime.locks import fork_safe_lock
 from ..._saving.files import Header
 from ..._saving.snapshots import Saveable
 from .. import packing
-from ..migrations.tables import to_format_3
+from ..migrations.tables import FROM_FORMAT
 from ..model import Forecaster
 from . import frames, storage
 from .ahead import Outlook
@@ -307,7 +307,7 @@ class TableForecaster(Saveable):
 
     @classmethod
     def _migrate(cls, header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
-        return to_format_3(header, arrays) if header["format"] == 2 else (header, arrays)
+        return FROM_FORMAT[header["format"]](header, arrays)
 
     def __repr__(self) -> str:
         targets, step = ", ".join(map(repr, self._panel.schema.targets)), self.every

@@ -54,7 +54,6 @@ def restore_timeline(header: Header, arrays: Arrays) -> Timeline:
         zeros = np.zeros_like(fields["ids"])
         return Rows(numbers=zeros, ticks=zeros, **fields)
 
-    arrays = {"clocks.doubt": np.zeros_like(arrays["clocks.ties"])} | arrays  # new in format 4
     return Timeline(
         RecentRows(**under("history.", arrays)),
         _span(header["every"]),
