@@ -38,7 +38,9 @@ def resume_format_1(panel: Panel, saved: Header) -> None:
         stamps, offsets, n_newest, has_ties, template.n_inputs, template.n_outputs
     )
     header = {"every": timeline.every, "lateness": timeline.lateness, "ids": [*timeline.positions]}
-    panel.timeline = restore_timeline(*to_format_4(header | {"is_dated": saved["is_dated"]}, arrays))
+    panel.timeline = restore_timeline(
+        *to_format_4(header | {"is_dated": saved["is_dated"]}, arrays)
+    )
 
 
 def _clock(fields: Any, is_dated: bool) -> tuple[list[Any], int, int]:
