@@ -67,8 +67,8 @@ def test_the_answer_to_a_spike_and_a_reversed_plant_matches_the_oracle(is_filter
         settings = {"stride": 8, "window": 8, "burn_in": 2, "max_norm": np.inf}
         model = fr.WOGD(network, readout="rls", precondition=True, scale=False, **settings)
         oracle = PreconditionedWOGD(network, model.weights, **settings)
-    X, y = stream(network, 320)
-    y[220:] *= -3
+    X, y = stream(network, 500)
+    y[400:] *= -2
     X[20], y[20] = 8.0, -8.0
     assert_allclose(model.run(X, y), oracle.run(X, y), atol=1e-7)
     assert oracle.change.most_evidence > 0.1

@@ -6,7 +6,6 @@ from ..engines.base import CellEngine
 from ..machine import Part, inline, scratch, state, vectors
 
 RATE = 1 / 1024  # at which the usual state follows the state
-PULL = 0.1  # the share of the way back that is taken in a row
 
 
 class Tether(Part):
@@ -25,9 +24,9 @@ class Tether(Part):
                 self.usual[part, j] += rate * (self.state[part, j] - self.usual[part, j])
 
     @inline
-    def pull(self) -> float:
-        """Returns the factor by which that shrinks the state's sensitivities."""
+    def pull(self, share: float) -> float:
+        """That share of the way back. Returns the factor by which the sensitivities shrink."""
         for part in range(len(self.state)):
             for j in vectors(self.state):
-                self.state[part, j] += PULL * (self.usual[part, j] - self.state[part, j])
-        return 1 - PULL if len(self.state) else 1.0
+                self.state[part, j] += share * (self.usual[part, j] - self.state[part, j])
+        return 1 - share if len(self.state) else 1.0
