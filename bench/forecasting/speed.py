@@ -14,6 +14,7 @@ from bench.timing import Contender, in_blocks, pin_to_one_core, race
 
 BLOCK = 250
 WIDTHS = (20, 50, 100, 200)
+HORIZONS = (1, 2, 24, 168, 1000)
 VARIANTS: dict[str, dict[str, Any]] = {
     "horizon 1": {},
     "horizon 24": {"horizon": 24},
@@ -87,8 +88,9 @@ def main() -> None:
         "Time per row": [{"stream": name, **row} for name, row in times.items()],
         "From 20 to 200 inputs": widening(options),
         "A single series": [
-            {"model": name, **memory(fr.Forecaster(**settings))}
-            for name, settings in VARIANTS.items()
+            {"size": size, "horizon": horizon, **memory(fr.Forecaster(size=size, horizon=horizon))}
+            for size in ("small", "medium")
+            for horizon in HORIZONS
         ],
     }
     report.print_tables(tables)
