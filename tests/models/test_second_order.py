@@ -45,6 +45,7 @@ def test_preconditioned_wogd_matches_its_oracle(network, dtype, loss):
     [
         (fr.Elman(2, 3, 2, skip=True), "auto"),
         (fr.Elman(3, 5), 0.05),
+        (fr.Elman(40, 2), 0.05),
         (fr.OutputFeedback(1, 4), "auto"),
         exhaustive(fr.GRU(2, 3, recurrent_bias=True), "auto"),
         exhaustive(fr.LSTM(2, 3, 2), "auto"),
