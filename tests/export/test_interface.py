@@ -209,6 +209,7 @@ def test_bytes_that_are_no_state_of_this_export_are_refused(learner, network):
         learner.back("state.bin")
 
 
+@pytest.mark.exhaustive
 def test_the_same_network_with_other_weights_is_another_export(network, tmp_path):
     other = Exported(FROZEN.make(seed=1), tmp_path, network.name)
     with pytest.raises(ValueError, match="another export"):

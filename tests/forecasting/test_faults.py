@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 import fastrnn as fr
+from tests.agreement import exhaustive
 
 N_ROWS, START = 3400, 1500
 
@@ -64,7 +65,7 @@ GAPS = {
 
 
 @pytest.mark.parametrize("gap", GAPS.values(), ids=GAPS)
-@pytest.mark.parametrize("hole", [np.nan, None, np.inf, -np.inf])
+@pytest.mark.parametrize("hole", [np.nan, exhaustive(None), exhaustive(np.inf), -np.inf])
 class TestMissingValues:
     @both_streams
     def test_in_the_target(self, survives, stream, gap, hole):
@@ -80,7 +81,7 @@ class TestMissingValues:
         assert survives(plant(), (X, y), gap[1]).missing_inputs == gap[1] - gap[0]
 
 
-@pytest.mark.parametrize("size", [1e3, -1e6, 1e30, np.finfo(float).max])
+@pytest.mark.parametrize("size", [1e3, -1e6, exhaustive(1e30), np.finfo(float).max])
 @pytest.mark.parametrize("row", [0, 1, 20, START])
 class TestSpikes:
     @both_streams
@@ -259,7 +260,7 @@ def test_any_units_give_the_same_relative_error(stream, unit, offset):
     assert errors[0] == pytest.approx(errors[1], rel=0.03)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(10), *map(exhaustive, range(10, 30))])
 def test_any_mixture_of_faults_leaves_finite_ordered_output(seed):
     rng = np.random.default_rng(seed)
     odd = [np.nan, np.inf, 0.0, 1.7e308, -1.7e308, 5e-324, 1e-300, 1.0]

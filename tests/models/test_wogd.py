@@ -23,7 +23,7 @@ from tests.agreement import (
 
 BRISK = {"window": 6, "burn_in": 2, "lr_recurrent": 0.1, "lr_input": 0.15}
 # Either side of each vector width and register block.
-SIZES = [1, 2, 3, 7, 8, 9, 15, 16, 17, 23, 31, 32, 33, 47, 63, 65, 97, 130]
+SIZES = [1, 2, 3, 7, 8, 9, 15, 16, 17, 23, 31, 32, 33, 47, exhaustive(63), 65, exhaustive(97), 130]
 
 
 def spectral_norm(matrices):
@@ -54,11 +54,11 @@ def test_elman_matches_the_oracle_at_any_size(n_hidden, inputs):
 @pytest.mark.parametrize(
     ("network", "dtype"),
     [
-        (fr.LSTM(3, 1), "float64"),
+        exhaustive(fr.LSTM(3, 1), "float64"),
         (fr.LSTM(9, 7, 2), "float64"),
         (fr.LSTM(5, 37, 3), "float64"),
         (fr.GRU(2, 5, 3), "float64"),
-        (fr.GRU(25, 19), "float64"),
+        exhaustive(fr.GRU(25, 19), "float64"),
         (fr.Elman(18, 16), "float32"),
         (fr.Elman(4, 67, 2), "float32"),
         (fr.LSTM(3, 13), "float32"),
@@ -79,7 +79,7 @@ def test_every_cell_precision_and_size_matches_the_oracle(cell, dtype):
 
 
 @pytest.mark.parametrize("burn_in", [0, 1, 10])
-@pytest.mark.parametrize("window", [1, 2, 3, 5, 17, 100])
+@pytest.mark.parametrize("window", [1, 2, 3, 5, 17, exhaustive(100)])
 @pytest.mark.parametrize("n_hidden", [5, 16, 35])
 def test_any_window_matches_the_oracle(n_hidden, window, burn_in):
     settings = BRISK | {"window": window, "burn_in": burn_in, "max_norm": 0.4}

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests import CHECKOUT
+from tests.agreement import exhaustive
 
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 
@@ -20,7 +21,11 @@ def anchors_of(page):
     return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [exhaustive(p) if p.name == "export.md" else p for p in filter(code_of, PAGES)],
+    ids=lambda page: page.name,
+)
 def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")

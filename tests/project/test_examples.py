@@ -69,6 +69,7 @@ def test_the_frozen_amplifier_models_beat_the_linear_filter(run):
         assert float(printed.split(name)[1].split()[0]) < linear - 6
 
 
+@pytest.mark.exhaustive
 @needs("cc")
 def test_the_c_program_cancels_the_echo_as_python_does(run, example):
     removed = figures_after("C", run("echo", "--rows", 40_000))
@@ -242,6 +243,7 @@ def test_the_nightly_job(run):
     assert imread("results/nightly.png")[..., :3].std() > 0.05
 
 
+@pytest.mark.exhaustive
 def test_a_controller_that_learns_follows_a_changed_plant(run):
     output = run("predictive_control", "--seeds", 2, "--rows", 2000)
     learning, fixed = (figures_after(f"{name}, median", output) for name in ("learning", "fixed"))

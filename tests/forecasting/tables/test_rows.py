@@ -16,6 +16,7 @@ from pandas.testing import assert_frame_equal
 import fastrnn as fr
 from fastrnn._forecasting.tables import panel
 from tests import TESTS
+from tests.agreement import exhaustive
 from tests.forecasting.tables.support import HOUR, PARTS, START, given, ids_of, meters, new, taken
 
 TAKEN = ["learned", "open"]
@@ -84,7 +85,7 @@ def interrupted_after(n_lines):
         signal.signal(signal.SIGINT, handler)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(8), *map(exhaustive, range(8, 40))])
 def test_every_row_is_accounted_for_whatever_is_late_replayed_or_interrupted(seed):
     rng = np.random.default_rng(seed)
     table, settings = drawn_table(rng), {"lateness": rng.choice(["0s", "0s", "2h"])}
