@@ -82,7 +82,9 @@ def lowest(folder: Path) -> Path:
     lowest_bounds = ["--extra", "all", "--resolution", "lowest-direct", "--no-deps"]
     _uv_pip("compile", PROJECT, "--python", python, *lowest_bounds, "--output-file", pins)
     # A later pyparsing warns about the oldest Matplotlib, and the tests of plots allow no warning.
-    return _native(folder, python, "pyparsing<3.3", "--extra", "test", "--constraints", pins)
+    # The pandas that suits the oldest NumPy cannot read the zones of a later dateutil.
+    older = "pyparsing<3.3", "python-dateutil<3"
+    return _native(folder, python, *older, "--extra", "test", "--constraints", pins)
 
 
 def newest(folder: Path) -> Path:

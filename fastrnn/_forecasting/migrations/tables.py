@@ -93,7 +93,8 @@ def _on_grid_until(last: Any, count: Any, unit: str, day: str | None) -> Any:
         earlier = np.busday_offset(days, back, roll="backward")
     else:
         month, is_last = days.astype("datetime64[M]"), str(day).startswith("last")
-        earlier = (month + back + is_last).astype("datetime64[D]") - int(is_last)
+        months = month + (back + is_last).astype("timedelta64[M]")
+        earlier = months.astype("datetime64[D]") - np.timedelta64(int(is_last), "D")
         if str(day).endswith("weekday"):
             earlier = np.busday_offset(earlier, 0, roll="backward" if is_last else "forward")
         elif not is_last:

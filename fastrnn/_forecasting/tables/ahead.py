@@ -192,6 +192,7 @@ class Outlook:
         total = np.where(np.isfinite(squares), squares, 0).sum(axis=1)
         spreads = np.where(counts > 0, np.sqrt(total / (counts - 2).clip(1)), np.inf)
         low, high = (0, 1) if template.loss == "cross_entropy" else template.bounds or (None, None)
+        low = -np.inf if low is None else low  # NumPy 2.0 refuses to clip with no bound at all
         shares = (1 - template.level) / 2, (1 + template.level) / 2, *self._quantiles
         for part, share in zip(values[1:], shares, strict=True):
             if share != 0.5:

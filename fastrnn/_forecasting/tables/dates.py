@@ -101,7 +101,7 @@ class Dates:
             start = known[np.diff(known, prepend=known[-1] - 100).argmax()]
             is_early = (years[:-1] >= 2000 + start) & (years.min() < 1900 + 69 + 20) & (start > 0)
             months = times[:-1].astype("M8[M]")
-            earlier = (months - 1200).astype("M8[us]") + (times[:-1] - months)
+            earlier = (months - np.timedelta64(100, "Y")).astype("M8[us]") + (times[:-1] - months)
             stamps = np.where(is_early, earlier.view(np.int64), stamps)
         jumps = np.abs(np.diff(stamps, prepend=stamps[0] if self._last == NEVER else self._last))
         if jumps.max() > 90 * YEAR:

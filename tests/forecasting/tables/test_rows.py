@@ -46,7 +46,7 @@ def drawn_seconds(rng, kind):
 
 def drawn_table(rng):
     """In the order of time, across a change of the clock. No two rows have the same target."""
-    change = pd.Timestamp(rng.choice(["2024-03-31 01:00", "2024-10-27 01:00"]), tz="UTC")
+    change = pd.Timestamp(str(rng.choice(["2024-03-31 01:00", "2024-10-27 01:00"])), tz="UTC")
     kinds = rng.choice(["regular", "mixed", "gaps", "jitter", "irregular", "ties"], 3)
     parts = []
     for number, kind in enumerate(kinds):
