@@ -77,7 +77,7 @@ def test_the_defaults_give_the_gradient(network, kind, settings):
 def test_every_learner_learns_with_it(make, network, request):
     if make is fr.EKF and isinstance(network, Spring):
         reason = "the plain filter's default steps can set a cell with an unbounded state ringing"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=False))
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
     X, y = fr.datasets.narma(8000)
     model = make(network, scale=True)
     assert np.mean((model.run(X, y) - y)[-2000:] ** 2) < 0.8 * y.var()

@@ -59,7 +59,8 @@ def test_the_strided_filter_matches_its_oracle(network, noise, loss):
 
 
 @pytest.mark.parametrize("is_filter", [False, True], ids=["WOGD", "EKF"])
-def test_the_answer_to_a_spike_and_a_reversed_plant_matches_the_oracle(is_filter):
+@pytest.mark.parametrize("turn", [220, 400])
+def test_the_answer_to_a_spike_and_a_reversed_plant_matches_the_oracle(is_filter, turn):
     network = fr.Elman(2, 3, 2, skip=True)
     if is_filter:
         model = fr.EKF(network, stride=8, measurement_noise="auto", scale=False, **KALMAN)
@@ -68,10 +69,12 @@ def test_the_answer_to_a_spike_and_a_reversed_plant_matches_the_oracle(is_filter
         settings = {"stride": 8, "window": 8, "burn_in": 2, "max_norm": np.inf}
         model = fr.WOGD(network, readout="rls", precondition=True, scale=False, **settings)
         oracle = PreconditionedWOGD(network, model.weights, **settings)
-    X, y = stream(network, 500)
-    y[400:] *= -2
+    X, y = stream(network, turn + 100)
+    y[turn:] *= -2
     X[20], y[20] = 8.0, -8.0
     assert_allclose(model.run(X, y), oracle.run(X, y), atol=1e-7)
+    if is_filter and turn == 220 and oracle.change.most_evidence <= 0.1:
+        pytest.xfail("so young a filter follows the change before much evidence of it builds up")
     assert oracle.change.most_evidence > 0.1
 
 
