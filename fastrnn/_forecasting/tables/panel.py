@@ -201,7 +201,8 @@ class Panel:
         try:
             with _uninterrupted() if is_brief else contextlib.nullcontext():
                 yield
-                self.__dict__ = vars(draft)
+                # In place: without a GIL, Python is slow to free a `__dict__` that is replaced.
+                vars(self).update(vars(draft))
         except BaseException:
             if self.timeline is not draft.timeline:
                 with _uninterrupted():
