@@ -104,7 +104,9 @@ def _sections(docstring: Docstring) -> Iterator[str]:
     for entry in docstring.meta:
         name = getattr(entry, "arg_name", None) or getattr(entry, "return_name", None)
         kind, text = getattr(entry, "type_name", None), entry.description or ""
-        if name or kind:
+        if entry.args[0] == "returns" and not text:  # a line of prose, which is parsed as a type
+            text = ": ".join(filter(None, (name, kind)))
+        elif name or kind:
             label = f"`{name}` ({kind})" if name and kind else f"`{name or kind}`"
             text = f"- {label}: {textwrap.indent(text, '  ').strip()}".removesuffix(": ")
         else:

@@ -26,7 +26,7 @@ class Frozen(NetworkModel):
     Parameters
     ----------
     network
-        An `Elman`, `LSTM`, `GRU` or `OutputFeedback`.
+        An `Elman`, `LSTM`, `GRU`, `OutputFeedback` or `cells.CellNetwork` of your own.
     weights
         A dict of arrays, with the names and shapes that the network describes.
     scaling

@@ -57,3 +57,9 @@ def test_the_check_finds_each_kind_of_fault():
 
 def test_the_reference_page_is_up_to_date():
     assert api_reference.PAGE.read_text("utf-8") == api_reference.render(), "Run `make docs`."
+
+
+def test_a_result_is_shown_as_prose_unless_it_has_a_type():
+    page = api_reference.render()
+    assert "**Returns**\n\nWhat `predict(x)` would have given.\n" in page
+    assert "**Returns**\n\n- `Constants`: The bounds and the rates.\n" in page
