@@ -144,7 +144,7 @@ def test_a_controllers_costs_are_measured(command):
 @pytest.mark.exhaustive
 def test_fixed_sizes_are_timed_beside_another_checkout(command):
     command(fast, f"--fixed-sizes --rows 50000 --repeats 2 --baseline {CHECKOUT}")
-    times, ratios = report.load("fixed_sizes").values()
+    _, times, ratios = report.load("fixed_sizes").values()
     assert len(times) == 4
     assert [row["fixed_sizes"] for row in ratios] == pytest.approx(
         [row["baseline"] / row["fixed_sizes"] for row in times]
